@@ -1,0 +1,1 @@
+//! The JunctionMQ broker core: routing, queues, transactions and recovery.

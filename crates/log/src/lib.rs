@@ -1,0 +1,1 @@
+//! The checksummed, segmented log of JunctionMQ.

@@ -1,0 +1,1 @@
+//! The protocol-neutral message model of JunctionMQ.

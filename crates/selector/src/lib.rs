@@ -1,0 +1,1 @@
+//! Message selectors in the JMS and RocketMQ dialects.

@@ -1,0 +1,1 @@
+//! JunctionMQ: one message broker for RabbitMQ, ActiveMQ and RocketMQ clients.
