@@ -1,0 +1,228 @@
+"""Runs JunctionMQ, RabbitMQ or ActiveMQ on free loopback ports, for tests and benchmarks.
+
+Each broker leads a process group of its own, so ending it ends its helpers and nothing else.
+"""
+
+import os
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Self
+
+ROOT = Path(__file__).resolve().parent.parent
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+HOST = "127.0.0.1"
+
+AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT = 5672, 15672, 15692, 61613, 61616
+# Linux gives outgoing connections the ports 32768 to 60999. These ranges stay clear of them, so a
+# port found free stays free across a restart.
+OFFSETS = range(100, 65536 - OPENWIRE_PORT)
+PEER_PORTS = range(23000, 23995)
+
+START_TIMEOUT_S = 300
+STOP_TIMEOUT_S = 60
+POLL_S = 0.01
+
+
+class BrokerError(Exception):
+    """The broker did not start, or did not stop as it should."""
+
+
+class Broker(ABC):
+    """One broker and its data folder. As a context manager it starts, and leaves only its log."""
+
+    name: str
+    process: subprocess.Popen[bytes]
+
+    def __init__(self, label: str, wrapper: Sequence[str] = ()) -> None:
+        """`label` names the log file. `wrapper` is a command that runs the broker's command."""
+        logs = TARGET / "brokers"
+        logs.mkdir(parents=True, exist_ok=True)
+        # Not in the system's temporary folder, which may be in memory, where a sync costs nothing.
+        self.folder = Path(tempfile.mkdtemp(prefix=f"{label}-", dir=logs))
+        self.data = self.folder / "data"
+        self.log = logs / f"{label}-{self.name}.log"
+        self.log.write_bytes(b"")
+        self._wrapper = wrapper
+
+    @abstractmethod
+    def command(self) -> list[str]:
+        """The command that runs the broker in the foreground."""
+
+    @abstractmethod
+    def addresses(self) -> dict[str, str]:
+        """The URL of each protocol that the broker speaks, by the variable that clients read."""
+
+    @abstractmethod
+    def serves(self) -> bool:
+        """Whether the broker has recovered its data and accepts clients."""
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        shutil.rmtree(self.folder)
+
+    def start(self) -> None:
+        """Returns once the broker serves."""
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*self._wrapper, *self.command()],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        deadline = time.monotonic() + START_TIMEOUT_S
+        while not self.serves():
+            self._check_running()
+            if time.monotonic() > deadline:
+                raise self.error(f"did not serve within {START_TIMEOUT_S} s")
+            time.sleep(POLL_S)
+
+    def kill(self) -> None:
+        """Ends the broker as a crash would."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def restart(self) -> None:
+        """Crashes the broker and starts it on the same data and ports."""
+        self._check_running()
+        self.kill()
+        self.start()
+
+    def finish(self) -> None:
+        """Raises if the broker did not come through its work unharmed."""
+        self._check_running()
+
+    def error(self, what: str) -> BrokerError:
+        """An error that ends with the last lines of the broker's log."""
+        tail = self.log.read_text(errors="replace").splitlines()[-30:]
+        return BrokerError("\n".join([f"{self.name} {what}. The end of {self.log}:", *tail]))
+
+    def _check_running(self) -> None:
+        if self.process.poll() is not None:
+            raise self.error(f"exited with status {self.process.returncode}")
+
+
+class JunctionMQ(Broker):
+    """The binary that BROKER_BINARY names, or else the one that cargo built with `profile`."""
+
+    name = "junctionmq"
+
+    def __init__(self, label: str, wrapper: Sequence[str] = (), profile: str = "debug") -> None:
+        self.binary = binary(profile)
+        super().__init__(label, wrapper)
+        ports = (AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT)
+        self._offset = _pick(OFFSETS, lambda offset: (port + offset for port in ports))
+
+    def command(self) -> list[str]:
+        offset = str(self._offset)
+        return [str(self.binary), "serve", "--data", str(self.data), "--port-offset", offset]
+
+    def addresses(self) -> dict[str, str]:
+        return _amqp(AMQP_PORT + self._offset) | _activemq(
+            OPENWIRE_PORT + self._offset, STOMP_PORT + self._offset
+        )
+
+    def serves(self) -> bool:
+        try:
+            with closing(HTTPConnection(HOST, HTTP_PORT + self._offset, timeout=5)) as http:
+                http.request("GET", "/healthz")
+                return http.getresponse().status == 200
+        except (OSError, HTTPException):
+            return False
+
+    def finish(self) -> None:
+        super().finish()
+        self.process.terminate()
+        try:
+            status = self.process.wait(STOP_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            raise self.error(f"did not stop within {STOP_TIMEOUT_S} s of SIGTERM") from None
+        if status != 0:
+            raise self.error(f"answered SIGTERM with status {status}")
+        # A panic in a connection's task ends only that task, which a client may never notice.
+        if b"panicked at" in self.log.read_bytes():
+            raise self.error("panicked")
+
+
+class Peer(Broker):
+    """Another project's broker, run by its script in scripts/peers."""
+
+    def __init__(self, label: str, wrapper: Sequence[str] = ()) -> None:
+        super().__init__(label, wrapper)
+        self._port = _pick(PEER_PORTS, lambda port: range(port, port + 5))
+
+    def command(self) -> list[str]:
+        return [str(ROOT / "scripts" / "peers" / self.name), str(self.data), str(self._port)]
+
+    def serves(self) -> bool:
+        # Both peers open their listeners only after recovery.
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self._port)) == 0
+
+
+class RabbitMQ(Peer):
+    name = "rabbitmq"
+
+    def addresses(self) -> dict[str, str]:
+        return _amqp(self._port)
+
+
+class ActiveMQ(Peer):
+    name = "activemq"
+
+    def addresses(self) -> dict[str, str]:
+        return _activemq(self._port, self._port + 1)
+
+
+def binary(profile: str) -> Path:
+    """The path of the junctionmq program."""
+    path = Path(os.environ.get("BROKER_BINARY", TARGET / profile / "junctionmq")).resolve()
+    if not path.is_file():
+        raise BrokerError(f"{path} is missing: build it with cargo, or set BROKER_BINARY")
+    return path
+
+
+def _amqp(port: int) -> dict[str, str]:
+    return {"AMQP_URL": f"amqp://guest:guest@{HOST}:{port}/%2F"}
+
+
+def _activemq(openwire_port: int, stomp_port: int) -> dict[str, str]:
+    return {
+        "OPENWIRE_URL": f"tcp://{HOST}:{openwire_port}",
+        "STOMP_URL": f"stomp://admin:admin@{HOST}:{stomp_port}",
+    }
+
+
+def _pick(candidates: range, ports_of: Callable[[int], Iterable[int]]) -> int:
+    """A candidate whose ports are all free, chosen at random so that parallel runs differ."""
+    for candidate in random.sample(candidates, len(candidates)):
+        if all(map(_is_free, ports_of(candidate))):
+            return candidate
+    raise BrokerError("found no free ports")
+
+
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError:
+        return False
+    return True
