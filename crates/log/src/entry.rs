@@ -1,0 +1,88 @@
+//! Entries, the unit of recovery and of replication: a header, then frames.
+
+use bytes::{Buf, BufMut};
+
+use crate::Address;
+
+pub const ENTRY_HEADER_BYTES: usize = 64;
+
+/// What an entry's payload means. Replication needs the kinds that hold no records.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EntryKind {
+    Records = 1,
+    Blank = 2,
+    Membership = 3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct EntryHeader {
+    /// The segment's salt. Neither stale bytes in a recycled file nor a message body can have it.
+    pub salt: u64,
+    pub address: Address,
+    /// Everything below this address was synced before this entry was written.
+    pub synced: Address,
+    pub index: u64,
+    pub term: u64,
+    pub node: u64,
+    pub payload_bytes: u32,
+    pub kind: EntryKind,
+    pub ends_batch: bool,
+    pub payload_crc: u32,
+}
+
+impl EntryHeader {
+    pub fn encode(&self, out: &mut [u8]) {
+        let mut fields = &mut out[..];
+        for field in [self.salt, self.address, self.synced, self.index, self.term, self.node] {
+            fields.put_u64_le(field);
+        }
+        fields.put_u32_le(self.payload_bytes);
+        fields.put_u16_le(self.kind as u16);
+        fields.put_u16_le(self.ends_batch.into());
+        fields.put_u32_le(self.payload_crc);
+        stamp(&mut out[..ENTRY_HEADER_BYTES]);
+    }
+
+    /// Reads the header at the start of `bytes`, if it is intact and belongs at `address`.
+    pub fn decode(address: Address, bytes: &[u8]) -> Option<Self> {
+        let bytes = bytes.get(..ENTRY_HEADER_BYTES).filter(|bytes| bytes[8..16] == address.to_le_bytes())?;
+        let mut fields = stamped(bytes)?;
+        Some(Self {
+            salt: fields.get_u64_le(),
+            address: fields.get_u64_le(),
+            synced: fields.get_u64_le(),
+            index: fields.get_u64_le(),
+            term: fields.get_u64_le(),
+            node: fields.get_u64_le(),
+            payload_bytes: fields.get_u32_le(),
+            kind: match fields.get_u16_le() {
+                1 => EntryKind::Records,
+                2 => EntryKind::Blank,
+                3 => EntryKind::Membership,
+                _ => return None,
+            },
+            ends_batch: fields.get_u16_le() & 1 != 0,
+            payload_crc: fields.get_u32_le(),
+        })
+    }
+
+    pub fn payload_address(&self) -> Address {
+        self.address + ENTRY_HEADER_BYTES as u64
+    }
+
+    pub fn end(&self) -> Address {
+        self.payload_address() + u64::from(self.payload_bytes)
+    }
+}
+
+/// Fills the last four bytes of a fixed-size structure with the checksum of the rest.
+pub fn stamp(structure: &mut [u8]) {
+    let (fields, crc) = structure.split_at_mut(structure.len() - 4);
+    crc.copy_from_slice(&crc32c::crc32c(fields).to_le_bytes());
+}
+
+/// The fields of a structure that [`stamp`] finished, if they are intact.
+pub fn stamped(structure: &[u8]) -> Option<&[u8]> {
+    let (fields, crc) = structure.split_last_chunk()?;
+    (crc32c::crc32c(fields).to_le_bytes() == *crc).then_some(fields)
+}
