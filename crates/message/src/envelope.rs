@@ -43,6 +43,8 @@ pub struct Envelope<'a> {
     pub arrived: Timestamp,
     /// The exchange or topic that it was sent to; empty if it was sent straight to a queue. The core sets it.
     pub exchange: &'a str,
+    /// The queue that a held message is for, if it has no exchange. The core sets it.
+    pub queue: Option<&'a str>,
     /// The routing key, which other protocols call the tag.
     pub routing_key: &'a str,
     /// Further routing keys that receivers may see.
@@ -63,6 +65,8 @@ pub struct Envelope<'a> {
     pub schedule: Option<Schedule<'a>>,
     /// 0, or from 1 which copy of a repeating schedule this is. Each copy needs an id of its own. The core sets it.
     pub repetition: u64,
+    /// The number of the held message that this was released from, which names its schedule. The core sets it.
+    pub job: Option<u64>,
     /// Where it was dead-lettered, latest first: one entry for each queue and reason. The core sets it.
     pub deaths: Vec<Death<'a>>,
 }
@@ -149,6 +153,8 @@ const MORE_KEYS: u16 = 1 << 7;
 const SCHEDULE: u16 = 1 << 8;
 const REPETITION: u16 = 1 << 9;
 const DEATHS: u16 = 1 << 10;
+const QUEUE: u16 = 1 << 11;
+const JOB: u16 = 1 << 12;
 
 impl<'a> Message<'a> {
     /// Appends everything but the body, which follows it to the end of the stored bytes.
@@ -197,6 +203,8 @@ impl<'a> Envelope<'a> {
             (SCHEDULE, self.schedule.is_some()),
             (REPETITION, self.repetition != 0),
             (DEATHS, !self.deaths.is_empty()),
+            (QUEUE, self.queue.is_some()),
+            (JOB, self.job.is_some()),
         ]
         .into_iter()
         .fold(0, |flags, (flag, set)| if set { flags | flag } else { flags })
@@ -217,7 +225,7 @@ impl<'a> Envelope<'a> {
             out.put_blob(producer.id);
             out.put_uint(producer.sequence);
         }
-        self.origin.into_iter().chain(self.group).for_each(|text| out.put_blob(text));
+        [self.origin, self.group, self.queue].into_iter().flatten().for_each(|text| out.put_blob(text));
         if flags & MORE_KEYS != 0 {
             out.put_list(&self.cc, |out, key| out.put_blob(key));
             out.put_list(&self.bcc, |out, key| out.put_blob(key));
@@ -227,6 +235,9 @@ impl<'a> Envelope<'a> {
         }
         if flags & REPETITION != 0 {
             out.put_uint(self.repetition);
+        }
+        if let Some(job) = self.job {
+            out.put_uint(job);
         }
         if flags & DEATHS != 0 {
             out.put_list(&self.deaths, |out, death| death.encode(out));
@@ -249,10 +260,12 @@ impl<'a> Envelope<'a> {
             producer: if has(PRODUCER) { Some(Producer { id: input.text()?, sequence: input.uint()? }) } else { None },
             origin: has(ORIGIN).then(|| input.text()).transpose()?,
             group: has(GROUP).then(|| input.text()).transpose()?,
+            queue: has(QUEUE).then(|| input.text()).transpose()?,
             cc: if has(MORE_KEYS) { input.list(Reader::text)? } else { Vec::new() },
             bcc: if has(MORE_KEYS) { input.list(Reader::text)? } else { Vec::new() },
             schedule: has(SCHEDULE).then(|| Schedule::decode(input)).transpose()?,
             repetition: if has(REPETITION) { input.uint()? } else { 0 },
+            job: has(JOB).then(|| input.uint()).transpose()?,
             deaths: if has(DEATHS) { input.list(Death::decode)? } else { Vec::new() },
         })
     }

@@ -79,6 +79,8 @@ proptest! {
             origin: has[8].then_some(&text[1]),
             schedule: has[9].then_some(Schedule { delay_ms: 1, period_ms: 2, repeat: 3, cron: Some(&text[0]) }),
             repetition: if has[9] { number[2] } else { 0 },
+            job: has[2].then_some(number[1]),
+            queue: has[3].then_some(&text[2]),
             deaths: if has[10] { vec![death] } else { vec![] },
         };
         let message = Message { envelope, properties: text[3].as_bytes(), body: &body };
