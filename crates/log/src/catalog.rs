@@ -92,6 +92,12 @@ pub struct Listed {
     pub file: LogFile,
 }
 
+/// A freed segment's file, kept for reuse.
+pub struct Spare {
+    pub name: String,
+    pub size_bytes: u64,
+}
+
 pub struct Catalog {
     pub disk: Arc<dyn Disk>,
     pub options: LogOptions,
@@ -105,8 +111,7 @@ struct State {
     next_id: u64,
     /// Least recently used first.
     handles: VecDeque<(u64, Arc<dyn DiskFile>)>,
-    /// Names and sizes.
-    spares: Vec<(String, u64)>,
+    spares: Vec<Spare>,
 }
 
 impl State {
@@ -189,17 +194,17 @@ impl Catalog {
         self.state.lock().spares.len() < self.options.spare_segments
     }
 
-    pub fn add_spare(&self, name: String, size_bytes: u64) {
-        self.state.lock().spares.push((name, size_bytes));
+    pub fn add_spare(&self, spare: Spare) {
+        self.state.lock().spares.push(spare);
     }
 
-    pub fn take_spare(&self) -> Option<String> {
-        self.state.lock().spares.pop().map(|(name, _)| name)
+    pub fn take_spare(&self) -> Option<Spare> {
+        self.state.lock().spares.pop()
     }
 
     pub fn used_bytes(&self) -> u64 {
         let state = self.state.lock();
-        let spares = state.spares.iter().map(|&(_, size_bytes)| size_bytes);
+        let spares = state.spares.iter().map(|spare| spare.size_bytes);
         state.files.values().map(|listed| listed.file.size_bytes).chain(spares).sum()
     }
 }

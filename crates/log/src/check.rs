@@ -12,7 +12,7 @@ use crate::{
     format::has_format,
     header::{COVER_OFFSET, Cover, FileHeader, FileKind},
     pack::{Pack, Slot, write_pack},
-    recover::{UNKNOWN_EXTENT, Walk, first_to_replay, previous_end},
+    recover::{JUMP, UNKNOWN_EXTENT, Walk, first_to_replay, previous_end},
     scan::Scanner,
 };
 
@@ -36,7 +36,7 @@ pub struct Report {
 pub struct Damage {
     /// What is wrong.
     pub kind: DamageKind,
-    /// The file's name in the data folder.
+    /// The file's name in the data folder. It is empty for a file that is not there.
     pub file: String,
     /// Where the damage starts in the file.
     pub offset: u64,
@@ -58,10 +58,10 @@ impl fmt::Display for Damage {
         let Self { kind, file, offset, addresses: Range { start, end } } = self;
         match kind {
             DamageKind::Corrupt => write!(f, "log file {file} is damaged at byte {offset}")?,
-            DamageKind::Missing => write!(f, "log file {file} is missing")?,
+            DamageKind::Missing => write!(f, "a log file is missing")?,
         }
         if start < end {
-            write!(f, "; addresses {start:#x} to {end:#x} are lost")
+            write!(f, "; any records from address {start:#x} to {end:#x} are lost")
         } else {
             write!(f, "; no record is lost")
         }
@@ -103,8 +103,11 @@ fn check(disk: &dyn Disk, from: Address, repair: Repair) -> Result<Report, Recov
     let (mut end, mut next_index, mut sealed) = (0, 1, false);
     for (position, file) in files.iter().enumerate() {
         let replayed = position >= first_replayed;
-        let next = if replayed { previous_end(disk, files.get(position + 1))? } else { None };
-        let findings = Findings::inspect(disk, file, end, next, replayed.then_some(from))?;
+        let next = files.get(position + 1);
+        let stated_end = previous_end(disk, next)?;
+        let furthest_end = stated_end.or(next.map(|next| next.range.start)).unwrap_or(file.range.end + JUMP);
+        let vouched = stated_end.filter(|_| replayed);
+        let findings = Findings::inspect(disk, file, &Context { from, earlier_end: end, vouched, furthest_end })?;
         if replayed && findings.previous_end > end.max(from) {
             conclude(Findings::hole(end.max(from)..findings.previous_end, next_index))?;
         }
@@ -116,6 +119,17 @@ fn check(disk: &dyn Disk, from: Address, repair: Repair) -> Result<Report, Recov
         conclude(Findings::hole(end.max(from)..end.max(from) + UNKNOWN_EXTENT, next_index))?;
     }
     Ok(report)
+}
+
+/// What the rest of the folder says about a file.
+struct Context {
+    from: Address,
+    /// Where the file before it ends.
+    earlier_end: Address,
+    /// Where it ends, if nothing after it can have been reclaimed.
+    vouched: Option<Address>,
+    /// Where it ends at the latest.
+    furthest_end: Address,
 }
 
 /// The state of one file.
@@ -145,28 +159,22 @@ impl Findings {
         findings
     }
 
-    /// `earlier_end` is where the file before this one ends, and `vouched` where the file after it says this one does.
-    fn inspect(
-        disk: &dyn Disk,
-        file: &LogFile,
-        earlier_end: Address,
-        vouched: Option<Address>,
-        replayed_from: Option<Address>,
-    ) -> Result<Self, RecoverError> {
+    fn inspect(disk: &dyn Disk, file: &LogFile, context: &Context) -> Result<Self, RecoverError> {
         let handle = &*disk.open(&file.name())?;
         let start = file.range.start;
         let header = FileHeader::read(handle, start)?;
         let (previous_end, next_index) =
-            header.map_or((earlier_end, 1), |found| (found.previous_end, found.next_index));
+            header.map_or((context.earlier_end, 1), |found| (found.previous_end, found.next_index));
         let mut findings = Self::new(file.clone(), previous_end, next_index);
         if header.is_none() {
             findings.note(DamageKind::Corrupt, 0, start..start);
         }
         if !file.packed {
-            findings.inspect_segment(file, handle, header, vouched, replayed_from.unwrap_or(0))?;
+            findings.inspect_segment(file, handle, header, context)?;
             return Ok(findings);
         }
-        if replayed_from.is_some() && header.is_some_and(|header| header.kind == FileKind::Compacted) {
+        findings.sealed = header.is_some_and(|header| header.kind == FileKind::Compacted);
+        if findings.sealed && file.range.end > context.from {
             findings.note(DamageKind::Missing, 0, file.range.clone());
         }
         findings.inspect_pack(file, handle)?;
@@ -178,8 +186,7 @@ impl Findings {
         file: &LogFile,
         handle: &dyn DiskFile,
         header: Option<FileHeader>,
-        vouched: Option<Address>,
-        from: Address,
+        &Context { from, vouched, furthest_end, .. }: &Context,
     ) -> Result<(), RecoverError> {
         let start = file.range.start;
         let cover = Cover::read(handle, start)?;
@@ -188,9 +195,8 @@ impl Findings {
         }
         self.sealed = cover.is_some_and(|cover| cover.sealed);
         let mut scanner = Scanner::new(file, handle);
-        let Some(header) = header else {
-            self.end =
-                cover.filter(|cover| cover.sealed).map(|cover| cover.synced).or(vouched).unwrap_or(file.range.end);
+        let (Some(header), Some(_)) = (header, cover) else {
+            self.end = cover.filter(|cover| cover.sealed).map_or(furthest_end, |cover| cover.synced);
             return Ok(self.hunt(&mut scanner, start..self.end)?);
         };
         let mut resume = start;
@@ -219,6 +225,7 @@ impl Findings {
         let (mut address, mut explained) = (range.start, range.start);
         while address < range.end.min(scanner.limit()) {
             let end = if let Some(header) = scanner.header(address)? {
+                self.next_index = header.index + 1;
                 header.payload_address()
             } else if let Some(span) = scanner.record(address)? {
                 self.keep(span);
@@ -281,7 +288,8 @@ impl Findings {
     }
 
     fn note(&mut self, kind: DamageKind, offset: u64, addresses: Range<Address>) {
-        self.damage.push(Damage { kind, file: self.file.name(), offset, addresses });
+        let file = if self.exists { self.file.name() } else { String::new() };
+        self.damage.push(Damage { kind, file, offset, addresses });
     }
 
     /// Replaces the file by a pack of its intact records.

@@ -10,14 +10,14 @@ use crate::{
     Address, Appender, Disk, DiskFile, LogOptions, Reader, RecoverError, Segments, Span, Writer,
     catalog::{Catalog, Listing, LogFile},
     check_format, disk,
-    header::{Cover, FileHeader, FileKind},
+    header::{COVER_OFFSET, Cover, FileHeader, FileKind},
     pack::Pack,
     scan::{Scanner, Visit},
     writer::seal,
 };
 
 /// Each start skips at least this many addresses, which is more than a crash can have lost.
-const JUMP: u64 = 1 << 32;
+pub(crate) const JUMP: u64 = 1 << 32;
 /// How far a missing last segment is taken to reach, since its addresses must not be used again.
 pub(crate) const UNKNOWN_EXTENT: u64 = 1 << 48;
 const REWRITE_BYTES: usize = 1 << 20;
@@ -117,7 +117,8 @@ fn replay_files(disk: &dyn Disk, files: &[LogFile], from: Address, visit: Visit)
         }
         if file.packed {
             replay_pack(file, &*handle, &header, from, visit)?;
-            (replayed.end, replayed.next_index, sealed) = (file.range.end, header.next_index, false);
+            (replayed.end, replayed.next_index) = (file.range.end, header.next_index);
+            sealed = header.kind == FileKind::Compacted;
             continue;
         }
         let next = files.get(position + 1);
@@ -158,7 +159,7 @@ fn replay_pack(
     from: Address,
     visit: Visit,
 ) -> Result<(), RecoverError> {
-    if header.kind != FileKind::Salvaged {
+    if header.kind == FileKind::Compacted && file.range.end > from {
         return Err(RecoverError::Missing { addresses: file.range.clone() });
     }
     let mut pack = Pack::open(file, handle)?;
@@ -193,7 +194,8 @@ impl Walk {
         vouched: Option<Address>,
         visit: Visit,
     ) -> Result<Self, RecoverError> {
-        let cover = Cover::read(handle, file.range.start)?.unwrap_or(Cover { synced: file.range.start, sealed: false });
+        let cover = Cover::read(handle, file.range.start)?;
+        let cover = cover.ok_or_else(|| RecoverError::Damaged { file: file.name(), offset: COVER_OFFSET })?;
         let known_end = if cover.sealed { Some(cover.synced) } else { vouched };
         let start = from.max(file.range.start);
         let mut scanner = Scanner::new(file, handle);

@@ -7,7 +7,7 @@ use std::{io, ops::Range, sync::Arc};
 
 use crate::{
     Address, ReadError, Reader, Span,
-    catalog::{Catalog, LogFile, SCRATCH_SUFFIX},
+    catalog::{Catalog, LogFile, SCRATCH_SUFFIX, Spare},
     header::{DATA_OFFSET, FileHeader, FileKind},
     pack::{Draft, write_pack},
 };
@@ -69,7 +69,7 @@ impl Segments {
     /// Deletes the files kept for reuse, for when space is short.
     pub fn drop_spares(&mut self) -> io::Result<()> {
         while let Some(spare) = self.catalog.take_spare() {
-            self.catalog.disk.remove(&spare)?;
+            self.catalog.disk.remove(&spare.name)?;
         }
         Ok(())
     }
@@ -115,7 +115,7 @@ impl Segments {
             disk.rename(&file.name(), &spare).inspect_err(|_| self.replaced.push(file))?;
             // A crash must not bring the old name back once the file has new content.
             disk.sync_folder().inspect_err(|_| drop(disk.remove(&spare)))?;
-            self.catalog.add_spare(spare, size_bytes);
+            self.catalog.add_spare(Spare { name: spare, size_bytes });
         }
         Ok(())
     }

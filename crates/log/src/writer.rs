@@ -36,18 +36,36 @@ struct Active {
     salt: u64,
 }
 
+/// A file that is about to become a segment.
+struct Blank {
+    name: String,
+    handle: Arc<dyn DiskFile>,
+}
+
+impl Blank {
+    /// Opens a spare file, or else a new one.
+    fn open(catalog: &Catalog) -> io::Result<Self> {
+        let Some(spare) = catalog.take_spare() else {
+            let name = format!("next{SCRATCH_SUFFIX}");
+            return Ok(Self { handle: catalog.disk.create(&name)?, name });
+        };
+        let name = spare.name.clone();
+        let handle = catalog.disk.open(&name).inspect_err(|_| catalog.add_spare(spare))?;
+        Ok(Self { name, handle })
+    }
+}
+
 impl Active {
-    /// Makes a segment durable under its name, reusing a spare file if there is one.
-    fn create(catalog: &Catalog, start: Address, previous_end: Address, next_index: u64) -> Result<Self, WriteError> {
+    /// Makes a segment durable under its name.
+    fn create(
+        catalog: &Catalog,
+        blank: Blank,
+        start: Address,
+        previous_end: Address,
+        next_index: u64,
+    ) -> Result<Self, WriteError> {
         let disk = &*catalog.disk;
-        let (draft, handle) = match catalog.take_spare() {
-            Some(spare) => disk.open(&spare).map(|handle| (spare, handle)),
-            None => {
-                let draft = format!("next{SCRATCH_SUFFIX}");
-                disk.create(&draft).map(|handle| (draft, handle))
-            }
-        }
-        .map_err(WriteError::retryable)?;
+        let Blank { name: draft, handle } = blank;
         let salt = RandomState::new().hash_one(start);
         let header = FileHeader { kind: FileKind::Segment, start, previous_end, next_index, salt, records: 0 };
         let named = Self::prepare(&*handle, &header, catalog.options.segment_size_bytes).and_then(|file| {
@@ -96,7 +114,8 @@ impl Writer {
         previous_end: Address,
         next_index: u64,
     ) -> Result<Self, WriteError> {
-        let active = Active::create(&catalog, start, previous_end, next_index)?;
+        let blank = Blank::open(&catalog).map_err(WriteError::retryable)?;
+        let active = Active::create(&catalog, blank, start, previous_end, next_index)?;
         catalog.insert(active.file.clone());
         Ok(Self { catalog, active, next_index, covered: start, entry: Vec::new(), failure: None })
     }
@@ -153,11 +172,13 @@ impl Writer {
     }
 
     fn roll(&mut self) -> Result<(), WriteError> {
+        // Connections can use up all file descriptors. That must not stop the log, so the segment grows on for now.
+        let Ok(blank) = Blank::open(&self.catalog) else { return Ok(()) };
         let end = self.written();
-        let next = Active::create(&self.catalog, end, end, self.next_index)?;
+        let next = Active::create(&self.catalog, blank, end, end, self.next_index)?;
         let Active { file, handle, .. } = &mut self.active;
         // A small unused end is kept, since the file may be recycled.
-        if file.size_bytes - file.offset_of(end) > file.size_bytes / 8 {
+        if file.size_bytes.saturating_sub(file.offset_of(end)) > file.size_bytes / 8 {
             file.size_bytes = file.offset_of(end);
             handle.set_size(file.size_bytes).map_err(WriteError::fatal)?;
         }

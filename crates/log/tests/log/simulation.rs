@@ -1,12 +1,11 @@
 //! Runs random work on a faulty disk, and compares the log with a model after every restart.
 
-mod support;
-
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use junctionmq_log::{Address, Batch, FaultyDisk, Log, LogOptions, Span, WriteError, verify};
-use support::{Records, open_with};
+
+use crate::support::{Records, open_with, seeds};
 
 struct Simulation {
     rng: Rng,
@@ -66,7 +65,10 @@ impl Simulation {
         for _ in 0..self.rng.usize(..40) {
             let survived = match self.rng.u8(..10) {
                 0 => log.writer.cover().is_ok(),
-                1 => self.take_checkpoint(&log),
+                1 => {
+                    self.take_checkpoint(&log);
+                    true
+                }
                 2 | 3 => self.reclaim(&mut log),
                 _ => self.append(&mut log)?,
             };
@@ -135,10 +137,9 @@ impl Simulation {
         }
     }
 
-    fn take_checkpoint(&mut self, log: &Log) -> bool {
+    fn take_checkpoint(&mut self, log: &Log) {
         self.checkpoint = log.writer.written();
         self.to_replay.clear();
-        true
     }
 
     /// Gives up some records of some neighbouring files. The log must stay usable after a failure here.
@@ -175,8 +176,7 @@ impl Simulation {
 
 #[test]
 fn committed_records_survive_every_fault() {
-    let seeds = std::env::var("JUNCTIONMQ_SEEDS").map_or(300, |count| count.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in seeds() {
         assert_eq!(Simulation::new(seed).run(), Ok(()), "seed {seed}");
     }
 }

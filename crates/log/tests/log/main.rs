@@ -1,0 +1,9 @@
+//! The log's promises, tested through its public interface.
+
+mod damage;
+mod disks;
+mod golden;
+mod reading;
+mod simulation;
+mod support;
+mod writing;
