@@ -148,3 +148,19 @@ fn the_format_is_written_once_and_a_newer_one_is_refused() {
     put(&disk, "FORMAT", b"");
     assert!(matches!(check_format(&disk), Err(RecoverError::UnknownFormat { .. })));
 }
+
+#[test]
+fn a_start_makes_a_pack_durable_before_it_deletes_what_the_pack_replaced() {
+    for seed in 0..100 {
+        let (disk, mut log) = fresh(seed);
+        let records = commit(&mut log, &[1200]);
+        commit(&mut log, &[1200]);
+        // The pack's own sync succeeds, and the folder's fails.
+        disk.fail_sync_after(1);
+        log.segments.retain(log.segments.sealed()[0].range.clone(), &spans(&records)).unwrap_err();
+        disk.cut_power_after(seed % 4);
+        assert!(open_with(&disk, &TINY, log.writer.written()).is_err());
+        disk.restart();
+        assert_readable(&open_with(&disk, &TINY, log.writer.written()).unwrap().0, &records);
+    }
+}
