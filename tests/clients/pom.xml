@@ -8,7 +8,11 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>../../benchmarks/jms-load</module>
+    <module>cross-protocol</module>
     <module>jms</module>
+    <module>jms-jakarta</module>
+    <module>rabbitmq-java</module>
   </modules>
 
   <properties>
@@ -20,6 +24,11 @@
   </properties>
 
   <dependencies>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>2.0.20</version>
+    </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>

@@ -1,0 +1,10 @@
+// scripts/test runs ESLint from the repository's root, so these patterns start there.
+import js from "@eslint/js";
+import globals from "globals";
+
+export default [
+  { ignores: ["**/target/"] },
+  js.configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+  { files: ["tests/clients/**"], languageOptions: { globals: globals.node } },
+];
