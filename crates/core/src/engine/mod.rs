@@ -1,0 +1,209 @@
+//! Joins the core to its disk and its clock.
+//!
+//! Each method here is one blocking step. [`tasks`] runs them on a runtime, and the simulation runs them by hand.
+//! Locks are taken in this order: the keeper, the writer, the core.
+
+mod keeper;
+pub mod tasks;
+
+use std::ops::{Deref, DerefMut};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use junctionmq_log::{Disk, Log, Reader, WriteError, Writer, check_format};
+use junctionmq_message::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::SetOnce;
+
+use crate::model::Model;
+use crate::state::{Core, Signals};
+use crate::store::checkpoint::Checkpoint;
+use crate::store::reclaim::Reclaimer;
+use crate::store::reserve;
+use crate::{Options, StoreError};
+use keeper::Keeper;
+
+pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
+
+pub fn system_clock() -> Timestamp {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(1, |elapsed| elapsed.as_millis() as Timestamp)
+}
+
+pub struct Engine {
+    pub options: Arc<Options>,
+    pub reader: Reader,
+    core: Mutex<Core>,
+    signals: Arc<Signals>,
+    clock: Clock,
+    disk: Arc<dyn Disk>,
+    writer: Mutex<Writer>,
+    /// A moving average of how long a commit takes, in microseconds.
+    commit_micros: AtomicU64,
+    checkpoint: Arc<Checkpoint>,
+    keeper: Mutex<Keeper>,
+    failure: SetOnce<StoreError>,
+}
+
+/// What one attempt to commit came to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flushed {
+    Batch,
+    /// There was nothing to write, or the store has failed.
+    Nothing,
+    /// The batch waits for the disk to have room.
+    NoSpace,
+}
+
+impl Engine {
+    /// Recovers the data and commits a new epoch.
+    pub fn open(disk: Arc<dyn Disk>, options: Options, clock: Clock) -> Result<Self, StoreError> {
+        if options.max_message_bytes > Options::MAX_MESSAGE_BYTES {
+            return Err(StoreError(format!(
+                "the message size limit can be {} bytes at most",
+                Options::MAX_MESSAGE_BYTES
+            )));
+        }
+        check_format(&*disk).map_err(StoreError::new)?;
+        // Recovery needs room of its own. The keeper takes the reserve again if the disk allows.
+        reserve::release(&*disk).map_err(StoreError::new)?;
+        let checkpoint = Arc::new(Checkpoint::open(&*disk)?);
+        let mut model = Model::new(checkpoint.clone());
+        checkpoint.restore(&mut model)?;
+        let position = model.position;
+        let replay = |_, record: &[u8]| model.replay(record).map_err(|error| error.to_string());
+        let log = Log::open(disk.clone(), &options.log, position, replay).map_err(StoreError::new)?;
+        if let Some(cut) = log.cut {
+            tracing::warn!("recovery cut off {cut}; nothing in it had been confirmed");
+        }
+        let (options, signals) = (Arc::new(options), Arc::new(Signals::default()));
+        let reclaimer = Reclaimer::new(log.segments, options.log.segment_size_bytes);
+        let engine = Self {
+            core: Mutex::new(Core::start(model, log.appender, options.clone(), signals.clone(), clock())),
+            keeper: Mutex::new(Keeper::new(reclaimer, position, clock())),
+            writer: Mutex::new(log.writer),
+            commit_micros: AtomicU64::new(0),
+            reader: log.reader,
+            failure: SetOnce::new(),
+            options,
+            signals,
+            clock,
+            disk,
+            checkpoint,
+        };
+        engine.flush_all()?;
+        engine.measure_disk(&mut engine.keeper.lock());
+        Ok(engine)
+    }
+
+    /// Takes the core for one batch of commands.
+    pub fn lock(&self) -> CoreGuard<'_> {
+        let mut core = self.core.lock();
+        core.now = (self.clock)();
+        CoreGuard { core, engine: self, during_panic: std::thread::panicking() }
+    }
+
+    /// Writes and syncs the next batch, and releases what waited for it.
+    pub fn flush(&self) -> Flushed {
+        let mut writer = self.writer.lock();
+        let Some(batch) = self.core.lock().next_batch() else { return Flushed::Nothing };
+        let started = Instant::now();
+        match writer.commit(&batch) {
+            Ok(()) => {
+                let average = (3 * self.commit_time() + started.elapsed()) / 4;
+                self.commit_micros.store(average.as_micros() as u64, Ordering::Relaxed);
+                self.core.lock().commit_batch();
+                Flushed::Batch
+            }
+            Err(WriteError::NoSpace) => {
+                self.lock().set_free_disk(0);
+                self.signals.keep.notify_one();
+                Flushed::NoSpace
+            }
+            Err(error) => {
+                self.fail(&mut self.core.lock(), StoreError::new(error));
+                Flushed::Nothing
+            }
+        }
+    }
+
+    fn flush_all(&self) -> Result<(), StoreError> {
+        loop {
+            match self.flush() {
+                Flushed::Batch => {}
+                Flushed::Nothing => return self.check_sound(),
+                Flushed::NoSpace => return Err(StoreError::new(WriteError::NoSpace)),
+            }
+        }
+    }
+
+    fn commit_time(&self) -> Duration {
+        Duration::from_micros(self.commit_micros.load(Ordering::Relaxed))
+    }
+
+    /// Carries out one of the core's own reads. Returns whether there was one.
+    pub fn read(&self) -> bool {
+        let Some(read) = self.lock().next_read() else { return false };
+        let results = self.reader.read(&read.spans);
+        self.lock().finish_read(read, results);
+        true
+    }
+
+    /// Ends every session, and leaves the data so that the next start has nothing to replay.
+    pub fn close(&self) -> Result<(), StoreError> {
+        self.lock().stop();
+        self.flush_all()?;
+        self.keep_for_shutdown();
+        self.check_sound()
+    }
+
+    fn check_sound(&self) -> Result<(), StoreError> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn fail(&self, core: &mut Core, error: StoreError) {
+        core.fail();
+        if self.failure.set(error.clone()).is_ok() {
+            tracing::error!(%error, "the store failed, so nothing more is confirmed or delivered");
+        }
+    }
+
+    pub async fn failed(&self) -> StoreError {
+        self.failure.wait().await.clone()
+    }
+}
+
+/// The core, held for one batch of commands, which ends when this is dropped.
+pub struct CoreGuard<'a> {
+    core: MutexGuard<'a, Core>,
+    engine: &'a Engine,
+    /// It was taken to clean up after a panic that happened outside the core.
+    during_panic: bool,
+}
+
+impl Deref for CoreGuard<'_> {
+    type Target = Core;
+
+    fn deref(&self) -> &Core {
+        &self.core
+    }
+}
+
+impl DerefMut for CoreGuard<'_> {
+    fn deref_mut(&mut self) -> &mut Core {
+        &mut self.core
+    }
+}
+
+impl Drop for CoreGuard<'_> {
+    /// A batch that a panic or an unreadable page interrupted may be half done, so it stops the store unlogged.
+    fn drop(&mut self) {
+        let interrupted = std::thread::panicking() && !self.during_panic;
+        let sound = !interrupted && catch_unwind(AssertUnwindSafe(|| self.core.finish())).is_ok();
+        let broken = || StoreError("the broker met an internal error; restart it, and please report this".into());
+        if let Some(error) = self.core.model.pager.failure.clone().or_else(|| (!sound).then(broken)) {
+            self.engine.fail(&mut self.core, error);
+        }
+    }
+}

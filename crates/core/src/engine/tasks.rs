@@ -1,0 +1,129 @@
+//! The four tasks that run an engine: the writer, the timer, the reader and the keeper.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::task::{JoinSet, spawn_blocking, yield_now};
+use tokio::time::{sleep, timeout};
+
+use super::{Engine, Flushed};
+use crate::StoreError;
+use crate::state::journal::Urgency;
+
+/// What no one waits for is written within this time.
+const LAZY_DELAY: Duration = Duration::from_millis(20);
+/// While commits take less than this, a small batch is committed on the runtime's own thread. Handing it to another
+/// would cost about as much as the sync, and commands that arrive meanwhile simply form the next batch.
+const FAST_COMMIT: Duration = Duration::from_micros(700);
+const SMALL_BATCH_BYTES: usize = 64 << 10;
+/// How often the disk is measured, and a write that found it full is tried again.
+const TICK: Duration = Duration::from_millis(250);
+/// The timer looks at the clock at least this often, since the clock can be set.
+const LONGEST_SLEEP_MS: u64 = 1000;
+
+/// Dropping it aborts the tasks.
+pub struct Tasks(Mutex<JoinSet<()>>);
+
+impl Tasks {
+    pub fn spawn(engine: &Arc<Engine>) -> Self {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(write(engine.clone()));
+        tasks.spawn(work(engine.clone()));
+        tasks.spawn(read(engine.clone()));
+        tasks.spawn(keep(engine.clone()));
+        Self(Mutex::new(tasks))
+    }
+
+    /// Ends the tasks and closes the engine.
+    pub async fn stop(&self, engine: &Arc<Engine>) -> Result<(), StoreError> {
+        let mut tasks = std::mem::take(&mut *self.0.lock());
+        tasks.shutdown().await;
+        blocking(engine, Engine::close).await.unwrap_or_else(|| engine.check_sound())
+    }
+}
+
+/// Runs a step off the runtime's threads. A panic in it stops the store.
+async fn blocking<T: Send + 'static>(engine: &Arc<Engine>, step: fn(&Engine) -> T) -> Option<T> {
+    let stepping = engine.clone();
+    let result = spawn_blocking(move || step(&stepping)).await;
+    if let Some(error) = result.as_ref().err().filter(|error| error.is_panic()) {
+        engine.fail(&mut engine.core.lock(), StoreError(format!("the broker met an internal error: {error}")));
+    }
+    result.ok()
+}
+
+impl Engine {
+    fn urgency(&self) -> Urgency {
+        self.core.lock().journal.urgency()
+    }
+
+    fn can_flush_in_place(&self) -> bool {
+        self.commit_time() < FAST_COMMIT
+            && !self.writer.is_locked()
+            && self.core.lock().journal.unwritten_bytes() <= SMALL_BATCH_BYTES
+    }
+
+    /// Commits batches for as long as they follow one another and are worth a thread.
+    fn flush_while_busy(&self) -> Flushed {
+        loop {
+            let flushed = self.flush();
+            if flushed != Flushed::Batch || self.urgency() < Urgency::Now || self.can_flush_in_place() {
+                return flushed;
+            }
+        }
+    }
+}
+
+async fn write(engine: Arc<Engine>) {
+    while engine.check_sound().is_ok() {
+        while engine.urgency() == Urgency::Idle {
+            engine.signals.write.notified().await;
+        }
+        let demanded = async {
+            while engine.urgency() == Urgency::Lazy {
+                engine.signals.write.notified().await;
+            }
+        };
+        // Running out of patience is as good a reason to write as a demand.
+        let _ = timeout(LAZY_DELAY, demanded).await;
+        // Connections that are ready to read add their commands to this batch first.
+        yield_now().await;
+        let flushed = if engine.can_flush_in_place() {
+            Some(engine.flush())
+        } else {
+            blocking(&engine, Engine::flush_while_busy).await
+        };
+        if flushed == Some(Flushed::NoSpace) {
+            sleep(TICK).await;
+        }
+    }
+}
+
+async fn work(engine: Arc<Engine>) {
+    loop {
+        let wait_ms = {
+            let mut core = engine.lock();
+            core.work().saturating_sub(core.now).min(LONGEST_SLEEP_MS)
+        };
+        if wait_ms > 0 {
+            let _ = timeout(Duration::from_millis(wait_ms), engine.signals.work.notified()).await;
+        }
+        yield_now().await;
+    }
+}
+
+async fn read(engine: Arc<Engine>) {
+    loop {
+        engine.signals.read.notified().await;
+        while blocking(&engine, Engine::read).await == Some(true) {}
+    }
+}
+
+async fn keep(engine: Arc<Engine>) {
+    loop {
+        if blocking(&engine, Engine::keep).await != Some(true) {
+            let _ = timeout(TICK, engine.signals.keep.notified()).await;
+        }
+    }
+}

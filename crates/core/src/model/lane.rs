@@ -1,0 +1,329 @@
+//! An append-only list of entries, addressed by offset and kept in pages.
+//!
+//! An entry is *live* until it is settled. A live entry is either *leased* (to a consumer, a transaction or a move) or
+//! *ready*. Leases are not stored, so after a restart every live entry is ready. A page with no live entry is gone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use junctionmq_log::Address;
+use junctionmq_message::Timestamp;
+
+use super::ObjectId;
+use super::page::{Entries, Entry, NEVER, PAGE_SLOTS, Slots, Summary};
+use super::pager::{PageKey, Pager};
+use super::snapshot::Snapshot;
+
+#[derive(Debug)]
+struct Page {
+    summary: Summary,
+    leased: Slots,
+    /// `None` while the page is cold.
+    entries: Option<Entries>,
+    /// No ready entry is due before this. The page is in its lane's `alarms` unless this is [`NEVER`].
+    alarm: Timestamp,
+    /// The checkpoint that holds, or will hold, the newest entry.
+    entries_checkpoint: u64,
+    /// The summary differs from the stored one.
+    changed: bool,
+    /// How many entries a checkpoint holds for this page; 0 if none holds the page.
+    stored_entries: u64,
+}
+
+impl Page {
+    fn new(summary: Summary, entries: Option<Entries>) -> Self {
+        let stored_entries = summary.live.len();
+        let leased = Slots::default();
+        Self { summary, leased, entries, alarm: NEVER, entries_checkpoint: 0, changed: false, stored_entries }
+    }
+
+    fn entries(&mut self, key: PageKey, pager: &mut Pager) -> &mut Entries {
+        self.entries.get_or_insert_with(|| pager.load(key))
+    }
+
+    fn ready(&self) -> Slots {
+        self.summary.live.without(&self.leased)
+    }
+
+    fn set_alarm(&mut self, index: u64, time: Timestamp, alarms: &mut BTreeSet<(Timestamp, u64)>) {
+        if time != self.alarm {
+            alarms.remove(&(self.alarm, index));
+            alarms.extend((time != NEVER).then_some((time, index)));
+            self.alarm = time;
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Lane {
+    queue: ObjectId,
+    /// Higher lanes are served first.
+    pub id: u8,
+    pages: BTreeMap<u64, Box<Page>>,
+    /// The next offset.
+    pub end: u64,
+    /// No entry below this is ready.
+    head: u64,
+    pub ready: u64,
+    pub ready_bytes: u64,
+    alarms: BTreeSet<(Timestamp, u64)>,
+    /// Stored pages that the next checkpoint deletes.
+    removed: Vec<u64>,
+}
+
+fn locate(offset: u64) -> (u64, usize) {
+    (offset / PAGE_SLOTS, (offset % PAGE_SLOTS) as usize)
+}
+
+fn offset_of(index: u64, slot: usize) -> u64 {
+    index * PAGE_SLOTS + slot as u64
+}
+
+/// Changes that the log records.
+impl Lane {
+    pub fn new(queue: ObjectId, id: u8) -> Self {
+        let (pages, alarms) = Default::default();
+        Self { queue, id, pages, end: 0, head: 0, ready: 0, ready_bytes: 0, alarms, removed: Vec::new() }
+    }
+
+    /// Adds an entry above every live one.
+    pub fn place(&mut self, offset: u64, entry: Entry, pager: &mut Pager) {
+        let (index, slot) = locate(offset);
+        let new_page = || Box::new(Page::new(Summary::new(&entry), Some(Entries::default())));
+        let page = self.pages.entry(index).or_insert_with(new_page);
+        page.entries((self.queue, self.id, index), pager).push(slot, entry);
+        page.summary.add(slot, &entry);
+        page.set_alarm(index, page.alarm.min(entry.time), &mut self.alarms);
+        (page.changed, page.entries_checkpoint) = (true, pager.next_checkpoint);
+        (self.end, self.head) = (offset + 1, self.head.min(offset));
+        self.ready += 1;
+        self.ready_bytes += u64::from(entry.body_bytes);
+    }
+
+    /// Settles the live entries among `offsets`. A page that they cover is dropped without being read.
+    pub fn settle(&mut self, offsets: Range<u64>, pager: &mut Pager) {
+        let mut from = offsets.start;
+        while from < offsets.end
+            && let Some((&index, page)) =
+                self.pages.range_mut(from / PAGE_SLOTS..offsets.end.div_ceil(PAGE_SLOTS)).next()
+        {
+            let start = offset_of(index, 0);
+            let slots = from.saturating_sub(start) as usize..(offsets.end - start).min(PAGE_SLOTS) as usize;
+            if slots.len() == PAGE_SLOTS as usize && page.leased.is_empty() {
+                self.ready -= std::mem::take(&mut page.summary.live).len();
+                self.ready_bytes -= page.summary.total_bytes();
+            }
+            for slot in page.summary.live.iter_from(slots.start).take_while(|slot| *slot < slots.end) {
+                let entry = page.entries((self.queue, self.id, index), pager).get(slot);
+                if !page.leased.contains(slot) {
+                    self.ready -= 1;
+                    self.ready_bytes -= u64::from(entry.body_bytes);
+                }
+                page.leased.set(slot, false);
+                page.summary.remove(slot, &entry);
+                page.changed = true;
+            }
+            self.remove_page_if_empty(index);
+            from = start + PAGE_SLOTS;
+        }
+    }
+
+    pub fn set_returns(&mut self, offset: u64, count: u32) {
+        let (index, slot) = locate(offset);
+        if let Some(page) = self.pages.get_mut(&index).filter(|page| page.summary.live.contains(slot)) {
+            page.summary.returns.insert(slot as u16, count);
+            page.changed = true;
+        }
+    }
+
+    /// Drops the transient entries, none of which may be leased. Returns whether there were any.
+    pub fn drop_transient(&mut self) -> bool {
+        let mut touched = Vec::new();
+        for (index, page) in self.pages.iter_mut().filter(|(_, page)| !page.summary.transient.is_empty()) {
+            self.ready -= page.summary.transient.len();
+            self.ready_bytes -= page.summary.body_bytes[1];
+            page.summary.drop_transient();
+            page.changed = true;
+            touched.push(*index);
+        }
+        touched.iter().for_each(|index| self.remove_page_if_empty(*index));
+        !touched.is_empty()
+    }
+
+    fn remove_page_if_empty(&mut self, index: u64) {
+        if self.pages[&index].summary.live.is_empty()
+            && let Some(mut page) = self.pages.remove(&index)
+        {
+            page.set_alarm(index, NEVER, &mut self.alarms);
+            self.removed.extend((page.stored_entries > 0).then_some(index));
+        }
+    }
+}
+
+/// Reading and leasing.
+impl Lane {
+    /// The live entry at `offset`.
+    pub fn entry(&mut self, offset: u64, pager: &mut Pager) -> Option<Entry> {
+        let (index, slot) = locate(offset);
+        let page = self.pages.get_mut(&index).filter(|page| page.summary.live.contains(slot))?;
+        Some(page.entries((self.queue, self.id, index), pager).get(slot))
+    }
+
+    pub fn returns(&self, offset: u64) -> u32 {
+        let (index, slot) = locate(offset);
+        self.pages.get(&index).and_then(|page| page.summary.returns.get(&(slot as u16))).copied().unwrap_or(0)
+    }
+
+    pub fn is_ready(&self, offset: u64) -> bool {
+        let (index, slot) = locate(offset);
+        self.pages.get(&index).is_some_and(|page| page.summary.live.contains(slot) && !page.leased.contains(slot))
+    }
+
+    fn offsets(&self, from: u64, slots: fn(&Page) -> Slots) -> impl Iterator<Item = u64> {
+        self.pages.range(from / PAGE_SLOTS..).flat_map(move |(&index, page)| {
+            let first = from.saturating_sub(offset_of(index, 0)) as usize;
+            slots(page).iter_from(first).map(move |slot| offset_of(index, slot))
+        })
+    }
+
+    /// The first live offset at or after `from`.
+    pub fn next_live(&self, from: u64) -> Option<u64> {
+        self.offsets(from, |page| page.summary.live).next()
+    }
+
+    /// The first ready offset at or after `from`.
+    pub fn next_ready(&mut self, from: u64) -> Option<u64> {
+        if self.ready == 0 {
+            self.head = self.end;
+            return None;
+        }
+        let found = self.offsets(from.max(self.head), Page::ready).next();
+        if from <= self.head {
+            self.head = found.unwrap_or(self.end);
+        }
+        found
+    }
+
+    /// The stretches of offsets that hold every ready entry and no leased one.
+    pub fn ready_stretches(&self) -> Vec<Range<u64>> {
+        let (mut stretches, mut start) = (Vec::new(), 0);
+        for leased in self.offsets(0, |page| page.leased).chain([self.end]) {
+            stretches.extend((start < leased).then_some(start..leased));
+            start = leased + 1;
+        }
+        stretches
+    }
+
+    /// Makes a live entry leased or ready. Returns it, unless it was so already.
+    pub fn set_leased(&mut self, offset: u64, leased: bool, pager: &mut Pager) -> Option<Entry> {
+        let (index, slot) = locate(offset);
+        let page = self.pages.get_mut(&index)?;
+        if !page.summary.live.contains(slot) || page.leased.contains(slot) == leased {
+            return None;
+        }
+        page.leased.set(slot, leased);
+        let entry = page.entries((self.queue, self.id, index), pager).get(slot);
+        if leased {
+            self.ready -= 1;
+            self.ready_bytes -= u64::from(entry.body_bytes);
+        } else {
+            self.ready += 1;
+            self.ready_bytes += u64::from(entry.body_bytes);
+            self.head = self.head.min(offset);
+            page.set_alarm(index, page.alarm.min(entry.time), &mut self.alarms);
+        }
+        Some(entry)
+    }
+
+    /// No ready entry is due before this.
+    pub fn alarm(&self) -> Timestamp {
+        self.alarms.first().map_or(NEVER, |(time, _)| *time)
+    }
+
+    /// The ready entries of one page that are due by `time` and before all of other pages, earliest first. The caller
+    /// must lease or settle them, and call again while [`Lane::alarm`] is not past `time`.
+    pub fn take_due(&mut self, time: Timestamp, pager: &mut Pager) -> Vec<u64> {
+        let mut alarms = self.alarms.iter().copied();
+        let Some((_, index)) = alarms.next() else { return Vec::new() };
+        let horizon = alarms.next().unwrap_or((NEVER, 0)).min((time, u64::MAX));
+        let page = self.pages.get_mut(&index).expect("an alarm's page exists");
+        let ready = page.ready();
+        let entries = page.entries((self.queue, self.id, index), pager);
+        let times = ready.iter_from(0).map(|slot| (entries.get(slot).time, offset_of(index, slot)));
+        let (mut due, later): (Vec<_>, Vec<_>) = times.partition(|(time, _)| (*time, index) <= horizon);
+        page.set_alarm(index, later.iter().map(|(time, _)| *time).min().unwrap_or(NEVER), &mut self.alarms);
+        due.sort_unstable();
+        due.into_iter().map(|(_, offset)| offset).collect()
+    }
+
+    /// In a lane whose times rise, the first offset whose time is at least `time`.
+    pub fn first_since(&mut self, time: Timestamp, pager: &mut Pager) -> u64 {
+        let before = self.pages.iter().rev().find(|(_, page)| page.summary.earliest < time);
+        let mut from = before.map_or(0, |(index, _)| offset_of(*index, 0));
+        while let Some(offset) = self.next_live(from) {
+            if self.entry(offset, pager).is_some_and(|entry| entry.time >= time) {
+                return offset;
+            }
+            from = offset + 1;
+        }
+        self.end
+    }
+
+    /// The live entries that `wanted` picks, reading only the pages that may hold a message in `addresses` with a
+    /// time up to `until`. Cold pages stay cold.
+    pub fn search(
+        &self,
+        addresses: Range<Address>,
+        until: Timestamp,
+        pager: &mut Pager,
+        mut wanted: impl FnMut(&Entry) -> bool,
+    ) -> Vec<(u64, Entry)> {
+        let mut found = Vec::new();
+        for (&index, page) in &self.pages {
+            let held = &page.summary.addresses;
+            if page.summary.earliest <= until && held.start < addresses.end && addresses.start < held.end {
+                let entries = page.entries.clone().unwrap_or_else(|| pager.load((self.queue, self.id, index)));
+                let live = page.summary.live.iter_from(0).map(|slot| (offset_of(index, slot), entries.get(slot)));
+                found.extend(live.filter(|(_, entry)| addresses.contains(&entry.span.address) && wanted(entry)));
+            }
+        }
+        found
+    }
+}
+
+/// Checkpoints.
+impl Lane {
+    /// Adds a cold page from a checkpoint. Pages come in ascending order.
+    pub fn restore(&mut self, index: u64, summary: Summary) {
+        self.ready += summary.live.len();
+        self.ready_bytes += summary.total_bytes();
+        self.end = summary.live.iter_from(0).last().map_or(self.end, |slot| offset_of(index, slot) + 1);
+        let mut page = Box::new(Page::new(summary, None));
+        page.set_alarm(index, page.summary.earliest, &mut self.alarms);
+        self.pages.insert(index, page);
+    }
+
+    /// Adds what changed since the last snapshot.
+    pub fn snapshot(&mut self, checkpoint: u64, snapshot: &mut Snapshot) {
+        snapshot.removed_pages.extend(self.removed.drain(..).map(|index| (self.queue, self.id, index)));
+        for (&index, page) in self.pages.iter_mut().filter(|(_, page)| page.changed) {
+            let (key, live) = ((self.queue, self.id, index), page.summary.live);
+            page.changed = false;
+            snapshot.summaries.push((key, page.summary.encode()));
+            let mostly_dead = live.len() * 4 < page.stored_entries;
+            if let Some(entries) =
+                page.entries.as_ref().filter(|_| page.entries_checkpoint == checkpoint || mostly_dead)
+            {
+                snapshot.entries.push((key, entries.encode(live)));
+                page.stored_entries = live.len();
+            }
+        }
+    }
+
+    /// Drops a page's entries from memory if checkpoint `published` holds them all.
+    pub fn evict(&mut self, index: u64, published: u64) {
+        if let Some(page) = self.pages.get_mut(&index).filter(|page| page.entries_checkpoint <= published) {
+            page.entries = None;
+        }
+    }
+}

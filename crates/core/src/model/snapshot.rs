@@ -1,0 +1,101 @@
+//! Moves the model to and from a checkpoint.
+
+use std::collections::BTreeMap;
+
+use junctionmq_log::Address;
+use junctionmq_message::codec::{Malformed, Put, Reader};
+
+use super::object::Object;
+use super::page::Summary;
+use super::pager::PageKey;
+use super::resend::ResendWindow;
+use super::{Model, ObjectId};
+
+/// What changed between two checkpoints. Removals apply before additions.
+#[derive(Debug, Default)]
+pub struct Snapshot {
+    /// The model's own few numbers.
+    pub header: Vec<u8>,
+    /// Each object's definition, or `None` if it is gone, with all its pages.
+    pub objects: BTreeMap<ObjectId, Option<Vec<u8>>>,
+    pub removed_pages: Vec<PageKey>,
+    pub summaries: Vec<(PageKey, Vec<u8>)>,
+    pub entries: Vec<(PageKey, Vec<u8>)>,
+    /// A stream's next offset, which outlives its messages.
+    pub stream_ends: Vec<(ObjectId, u64)>,
+    /// Empty if it has not changed.
+    pub resend_window: Vec<u8>,
+}
+
+impl Snapshot {
+    pub fn size_bytes(&self) -> u64 {
+        let pages = self.summaries.iter().chain(&self.entries).map(|(_, row)| row);
+        let rows = pages.chain(self.objects.values().flatten()).chain([&self.resend_window]);
+        rows.map(|row| row.len() as u64 + 32).sum()
+    }
+}
+
+/// One row of a checkpoint. They are restored in this order, and objects by ascending id.
+pub enum Row<'a> {
+    Header(&'a [u8]),
+    ResendWindow(&'a [u8]),
+    Object(ObjectId, &'a [u8]),
+    Summary(PageKey, &'a [u8]),
+    StreamEnd(ObjectId, u64),
+}
+
+impl Model {
+    /// Takes what changed since the last snapshot. The model must reflect the log exactly up to `position`.
+    pub fn snapshot(&mut self, position: Address) -> Snapshot {
+        let mut snapshot = Snapshot { objects: std::mem::take(&mut self.changed_objects), ..Snapshot::default() };
+        for number in [position, self.next_id, self.suspect_before, self.closed.into()] {
+            snapshot.header.put_uint(number);
+        }
+        for id in self.changed_queues.drain(..) {
+            let Some(queue) = self.queues.get_mut(&id) else { continue };
+            queue.changed = false;
+            queue.lanes.iter_mut().for_each(|lane| lane.snapshot(self.pager.next_checkpoint, &mut snapshot));
+            if queue.is_stream() {
+                snapshot.stream_ends.push((id, queue.lane(queue.rules.lane(None)).end));
+            }
+        }
+        if std::mem::take(&mut self.resends_changed) {
+            snapshot.resend_window = self.resends.encode();
+        }
+        self.pager.next_checkpoint += 1;
+        self.position = position;
+        snapshot
+    }
+
+    pub fn restore(&mut self, row: Row<'_>) -> Result<(), Malformed> {
+        let orphan = Malformed("a page belongs to no queue");
+        match row {
+            Row::Header(bytes) => {
+                let input = &mut Reader(bytes);
+                (self.position, self.next_id) = (input.uint()?, input.uint()?);
+                (self.suspect_before, self.closed) = (input.uint()?, input.flag()?);
+            }
+            Row::ResendWindow(bytes) => self.resends = ResendWindow::decode(bytes)?,
+            Row::Object(id, bytes) => {
+                self.define(id, Object::decode(&mut Reader(bytes))?)?;
+            }
+            Row::Summary((queue, lane, index), bytes) => {
+                self.queues.get_mut(&queue).ok_or(orphan)?.lane(lane).restore(index, Summary::decode(bytes)?);
+            }
+            Row::StreamEnd(queue, end) => {
+                let queue = self.queues.get_mut(&queue).ok_or(orphan)?;
+                queue.lane(queue.rules.lane(None)).end = end;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops from memory the entries of pages that a checkpoint holds and that the cache has no room for.
+    pub fn evict(&mut self) {
+        while let Some((queue, lane, index)) = self.pager.excess() {
+            if let Some(queue) = self.queues.get_mut(&queue) {
+                queue.lane(lane).evict(index, self.pager.published);
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Starting and stopping, and the core's side of commits and checkpoints.
+
+use std::sync::Arc;
+
+use junctionmq_log::{Appender, Batch};
+use junctionmq_message::Timestamp;
+
+use super::journal::{BatchNumber, Journal};
+use super::{Core, SLICE_STEPS, Signals};
+use crate::model::Model;
+use crate::model::object::Object;
+use crate::model::record::Change;
+use crate::model::snapshot::Snapshot;
+use crate::{Closed, ExchangeSpec, Options};
+
+/// The exchanges that every namespace starts with, and their types.
+const STANDARD_EXCHANGES: [(&str, &str); 5] = [
+    ("amq.direct", "direct"),
+    ("amq.fanout", "fanout"),
+    ("amq.topic", "topic"),
+    ("amq.headers", "headers"),
+    ("amq.match", "headers"),
+];
+
+impl Core {
+    /// Begins an epoch over a recovered model. No client may be served until the first batch is committed.
+    pub fn start(
+        model: Model,
+        appender: Appender,
+        options: Arc<Options>,
+        signals: Arc<Signals>,
+        now: Timestamp,
+    ) -> Self {
+        let mut core = Self {
+            now,
+            model,
+            journal: Journal::new(appender, signals.write.clone()),
+            options,
+            signals,
+            counter: 0,
+            stopped: None,
+            sessions: Default::default(),
+            ended: Default::default(),
+            channels: Default::default(),
+            consumers: Default::default(),
+            desks: Default::default(),
+            transactions: Default::default(),
+            branches: Default::default(),
+            claims: Default::default(),
+            owners: Default::default(),
+            watchers: Default::default(),
+            topology_batch: 0,
+            awaiting_commit: Vec::new(),
+            room: Default::default(),
+            moves: Default::default(),
+            timers: Default::default(),
+            touched: Default::default(),
+            deferred: Default::default(),
+            draining: Vec::new(),
+            peeking: Default::default(),
+            steps: SLICE_STEPS,
+            routes: Default::default(),
+            arrivals: Vec::new(),
+        };
+        core.change(Change::Epoch(core.journal.end()));
+        core.room.note_checkpoint(core.journal.end());
+        for name in &core.options.clone().namespaces {
+            core.ensure_namespace(name);
+        }
+        core.recover_transactions();
+        for queue in core.model.queues.keys().copied().collect::<Vec<_>>() {
+            core.mark_used(queue);
+            core.defer(queue);
+        }
+        core
+    }
+
+    fn ensure_namespace(&mut self, name: &str) {
+        if self.model.namespace_id(name).is_some() {
+            return;
+        }
+        let namespace = self.model.next_id;
+        self.define(namespace, Object::Namespace { name: name.to_owned() });
+        for (name, kind) in STANDARD_EXCHANGES {
+            let spec = ExchangeSpec { durable: true, ..ExchangeSpec::new(kind) };
+            self.define(self.model.next_id, Object::Exchange { namespace, name: name.into(), spec });
+        }
+    }
+
+    /// Ends every session for a shutdown, and logs that no delivery is unaccounted for.
+    pub fn stop(&mut self) {
+        if self.stopped.is_none() {
+            self.stopped = Some(Closed::Shutdown);
+            for session in self.sessions.keys().copied().collect::<Vec<_>>() {
+                self.end_session(session, Closed::Shutdown);
+            }
+            self.change(Change::Close);
+        }
+    }
+
+    /// Ends every session at once, and logs nothing more.
+    pub fn fail(&mut self) {
+        self.stopped = Some(Closed::Failed);
+        self.channels.clear();
+        self.consumers.clear();
+        self.transactions.clear();
+        for (id, session) in self.sessions.drain() {
+            self.ended.insert(id, Closed::Failed);
+            session.wake.notify_one();
+        }
+    }
+
+    /// The batch to commit next. It stays so until [`Core::commit_batch`].
+    pub fn next_batch(&mut self) -> Option<Batch> {
+        if self.journal.oldest_sealed().is_none() {
+            self.seal();
+        }
+        self.journal.oldest_sealed().filter(|_| self.stopped != Some(Closed::Failed)).cloned()
+    }
+
+    fn seal(&mut self) {
+        self.journal.seal();
+        self.make_room();
+    }
+
+    /// Releases the events that waited for the batch that [`Core::next_batch`] gave.
+    pub fn commit_batch(&mut self) {
+        self.journal.commit();
+        for id in self.awaiting_commit.drain(..) {
+            if let Some(session) = self.sessions.get_mut(&id) {
+                session.awaits_commit = false;
+                session.wake.notify_one();
+            }
+        }
+    }
+
+    /// What the next checkpoint adds, and the batch that must be committed before it is written.
+    pub fn snapshot(&mut self) -> (Snapshot, BatchNumber) {
+        self.seal();
+        self.signals.write.notify_one();
+        self.room.placed_entries = 0;
+        (self.model.snapshot(self.journal.end()), self.journal.latest())
+    }
+
+    /// Notes that the latest snapshot is on disk, so that its pages may leave memory.
+    pub fn publish_checkpoint(&mut self, snapshot: &Snapshot) {
+        self.model.pager.publish(snapshot.entries.iter().map(|(key, _)| *key));
+        self.room.note_checkpoint(self.model.position);
+        self.make_room();
+    }
+}

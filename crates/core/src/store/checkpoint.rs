@@ -1,0 +1,182 @@
+//! The checkpoint: the model as it stood at one position of the log, in a redb file.
+//!
+//! It is primary data, since the log before that position is reclaimed. Each snapshot is one transaction. redb checks
+//! its own checksums only in a repair, so every row of bytes carries one of ours.
+
+use std::sync::Arc;
+
+use junctionmq_log::{Disk, DiskFile};
+use junctionmq_message::codec::Malformed;
+use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
+use twox_hash::XxHash3_64;
+
+use super::backend::Backend;
+use crate::StoreError;
+use crate::model::page::{Entries, Summary};
+use crate::model::pager::{PageKey, PageSource};
+use crate::model::snapshot::{Row, Snapshot};
+use crate::model::{Model, ObjectId};
+
+pub const FILE: &str = "checkpoint.redb";
+const NEW_FILE: &str = "checkpoint.new";
+const CACHE_BYTES: usize = 8 << 20;
+
+const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
+const OBJECTS: TableDefinition<ObjectId, &[u8]> = TableDefinition::new("objects");
+const SUMMARIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("summaries");
+const ENTRIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("entries");
+const STREAM_ENDS: TableDefinition<ObjectId, u64> = TableDefinition::new("stream_ends");
+const HEADER: &str = "header";
+const RESEND_WINDOW: &str = "resend_window";
+
+type Failure = Box<dyn std::error::Error>;
+
+pub struct Checkpoint {
+    database: Database,
+}
+
+fn failed(cause: impl std::fmt::Display) -> StoreError {
+    StoreError(format!(
+        "{FILE} cannot be used: {cause}; check the disk and its free space, or restore the data folder from a backup"
+    ))
+}
+
+fn checksum(row: &[u8]) -> [u8; 4] {
+    (XxHash3_64::oneshot(row) as u32).to_le_bytes()
+}
+
+fn seal(row: &[u8]) -> Vec<u8> {
+    [&checksum(row), row].concat()
+}
+
+fn unseal(sealed: &[u8]) -> Result<&[u8], Malformed> {
+    let intact = sealed.split_first_chunk().filter(|(stored, row)| **stored == checksum(row));
+    intact.map(|(_, row)| row).ok_or(Malformed("a row does not match its checksum"))
+}
+
+fn database(file: Arc<dyn DiskFile>) -> Result<Database, Failure> {
+    Ok(Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(Backend(file))?)
+}
+
+impl Checkpoint {
+    /// Opens the folder's checkpoint, or creates an empty one.
+    pub fn open(disk: &dyn Disk) -> Result<Self, StoreError> {
+        let open = || {
+            if !disk.list()?.iter().any(|name| name == FILE) {
+                // Under its own name, a half-made file could not be told from a damaged one.
+                let new = Self { database: database(disk.create(NEW_FILE)?)? };
+                new.transact(|transaction| write_rows(transaction, &Snapshot::default()))?;
+                drop(new);
+                disk.open(NEW_FILE)?.sync()?;
+                disk.rename(NEW_FILE, FILE)?;
+            }
+            disk.sync_folder()?;
+            database(disk.open(FILE)?)
+        };
+        Ok(Self { database: open().map_err(failed)? })
+    }
+
+    /// Reads the whole file against redb's checksums.
+    pub fn verify(&mut self) -> Result<(), StoreError> {
+        self.database.check_integrity().map(drop).map_err(failed)
+    }
+
+    /// Fills an empty model with all but the pages' entries.
+    pub fn restore(&self, model: &mut Model) -> Result<(), StoreError> {
+        self.read(|transaction| {
+            let state = transaction.open_table(STATE)?;
+            if let Some(row) = state.get(HEADER)? {
+                model.restore(Row::Header(unseal(row.value())?))?;
+            }
+            if let Some(row) = state.get(RESEND_WINDOW)? {
+                model.restore(Row::ResendWindow(unseal(row.value())?))?;
+            }
+            for row in transaction.open_table(OBJECTS)?.iter()? {
+                let (id, row) = row?;
+                model.restore(Row::Object(id.value(), unseal(row.value())?))?;
+            }
+            for row in transaction.open_table(SUMMARIES)?.iter()? {
+                let (key, row) = row?;
+                model.restore(Row::Summary(key.value(), unseal(row.value())?))?;
+            }
+            for row in transaction.open_table(STREAM_ENDS)?.iter()? {
+                let (queue, end) = row?;
+                model.restore(Row::StreamEnd(queue.value(), end.value()))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Shows `visit` each page's summary, queue by queue.
+    pub fn summaries(&self, mut visit: impl FnMut(PageKey, Summary)) -> Result<(), StoreError> {
+        self.read(|transaction| {
+            for row in transaction.open_table(SUMMARIES)?.iter()? {
+                let (key, row) = row?;
+                visit(key.value(), Summary::decode(unseal(row.value())?)?);
+            }
+            Ok(())
+        })
+    }
+
+    /// Adds a snapshot, durably.
+    pub fn write(&self, snapshot: &Snapshot) -> Result<(), StoreError> {
+        self.transact(|transaction| write_rows(transaction, snapshot)).map_err(failed)
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Failure>) -> Result<T, StoreError> {
+        read(&self.database.begin_read().map_err(failed)?).map_err(failed)
+    }
+
+    fn transact(&self, write: impl FnOnce(&WriteTransaction) -> Result<(), Failure>) -> Result<(), Failure> {
+        let mut transaction = self.database.begin_write()?;
+        transaction.set_quick_repair(true);
+        write(&transaction)?;
+        Ok(transaction.commit()?)
+    }
+}
+
+fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(), Failure> {
+    let mut state = transaction.open_table(STATE)?;
+    for (name, row) in [(HEADER, &snapshot.header), (RESEND_WINDOW, &snapshot.resend_window)] {
+        if !row.is_empty() {
+            state.insert(name, &*seal(row))?;
+        }
+    }
+    let (mut objects, mut stream_ends) = (transaction.open_table(OBJECTS)?, transaction.open_table(STREAM_ENDS)?);
+    let mut dropped = Vec::new();
+    for (id, row) in &snapshot.objects {
+        match row {
+            Some(row) => _ = objects.insert(id, &*seal(row))?,
+            None => dropped.extend(objects.remove(id)?.map(|_| *id)),
+        }
+    }
+    for (table, rows) in [(SUMMARIES, &snapshot.summaries), (ENTRIES, &snapshot.entries)] {
+        let mut table = transaction.open_table(table)?;
+        for id in &dropped {
+            table.retain_in((*id, 0, 0)..=(*id, u8::MAX, u64::MAX), |_, _| false)?;
+        }
+        for key in &snapshot.removed_pages {
+            table.remove(key)?;
+        }
+        for (key, row) in rows {
+            table.insert(key, &*seal(row))?;
+        }
+    }
+    for id in &dropped {
+        stream_ends.remove(id)?;
+    }
+    for (id, end) in &snapshot.stream_ends {
+        stream_ends.insert(id, end)?;
+    }
+    Ok(())
+}
+
+impl PageSource for Checkpoint {
+    fn entries(&self, key: PageKey) -> Result<Entries, StoreError> {
+        self.read(|transaction| {
+            let table = transaction.open_table(ENTRIES)?;
+            let row = table.get(key)?.ok_or(Malformed("a page has no entries"))?;
+            Ok(Entries::decode(unseal(row.value())?)?)
+        })
+    }
+}

@@ -1,0 +1,7 @@
+//! The files beside the log, and the work that keeps the data folder small and sound.
+
+mod backend;
+pub mod check;
+pub mod checkpoint;
+pub mod reclaim;
+pub mod reserve;
