@@ -1,0 +1,86 @@
+//! What a protocol asks of its socket.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// How long a client has from connecting until its protocol [establishes](Link::establish) the connection.
+pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A protocol's side of its socket. Nothing here does I/O; the loop acts on it once the protocol returns.
+#[derive(Debug)]
+pub struct Link {
+    /// Bytes for the client. Only append to it.
+    pub out: Vec<u8>,
+    pub(crate) paused: bool,
+    pub(crate) deadline: Option<Instant>,
+    pub(crate) wake_at: Option<Instant>,
+    pub(crate) heartbeat_after: Option<Duration>,
+    pub(crate) silence_limit: Option<Duration>,
+    pub(crate) closing: bool,
+    /// The first thing that went wrong.
+    pub(crate) fault: Option<String>,
+}
+
+impl Default for Link {
+    fn default() -> Self {
+        Self {
+            out: Vec::new(),
+            paused: false,
+            deadline: Some(Instant::now() + HANDSHAKE_TIMEOUT),
+            wake_at: None,
+            heartbeat_after: None,
+            silence_limit: None,
+            closing: false,
+            fault: None,
+        }
+    }
+}
+
+impl Link {
+    /// Ends the handshake and its timeout. From now on a heartbeat goes out when nothing else has for
+    /// `heartbeat_after`, and the client is dropped when it has sent nothing for `silence_limit`.
+    pub fn establish(&mut self, heartbeat_after: Option<Duration>, silence_limit: Option<Duration>) {
+        let positive = |time: &Duration| !time.is_zero();
+        self.deadline = None;
+        self.heartbeat_after = heartbeat_after.filter(positive);
+        self.silence_limit = silence_limit.filter(positive);
+    }
+
+    /// Stops reading until the next batch of events has been handled. The input that was left is then offered again.
+    /// The client's silence is not held against it meanwhile.
+    pub fn pause(&mut self) {
+        self.paused = true;
+    }
+
+    /// Closes the connection after `wait` at the latest, as when the client has been asked to close it.
+    pub fn set_deadline(&mut self, wait: Duration) {
+        self.deadline = Some(Instant::now() + wait);
+    }
+
+    /// Has [`Protocol::wake`](crate::Protocol::wake) called once at `time`, in place of any time set before.
+    pub fn wake_at(&mut self, time: Option<Instant>) {
+        self.wake_at = time;
+    }
+
+    /// Records what went wrong, for the log line at the connection's end. The first cause is kept.
+    pub fn blame(&mut self, cause: impl ToString) {
+        self.fault.get_or_insert_with(|| cause.to_string());
+    }
+
+    /// Sends what is in [`Link::out`] and closes the socket. The protocol is not called again.
+    pub fn close(&mut self) {
+        self.closing = true;
+    }
+
+    /// [Blames](Link::blame) `cause`, and [closes](Link::close).
+    pub fn fail(&mut self, cause: impl ToString) {
+        self.blame(cause);
+        self.close();
+    }
+
+    /// Whether the connection has been closed.
+    pub fn is_closing(&self) -> bool {
+        self.closing
+    }
+}
