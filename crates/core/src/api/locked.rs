@@ -1,6 +1,7 @@
 //! The commands that a front end can give the core.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use junctionmq_message::{Message, Timestamp};
 use slab::Slab;
@@ -96,6 +97,11 @@ impl<R> Locked<'_, R> {
     /// Whether the queue or exchange exists, whoever owns it.
     pub fn exists(&self, target: Target<'_>) -> bool {
         self.core.exists(self.session, target)
+    }
+
+    /// The names of the queues that belong to no connection, in no order.
+    pub fn shared_queues(&self) -> Vec<Arc<str>> {
+        self.core.shared_queues(self.session)
     }
 
     /// Drops a queue's ready messages, and returns how many.

@@ -54,6 +54,11 @@ impl Core {
         })
     }
 
+    pub fn shared_queues(&self, session: SessionId) -> Vec<Arc<str>> {
+        let queues = self.namespace_of(session).into_iter().flat_map(|id| &self.model.namespaces[&id].queues);
+        queues.filter(|(_, id)| !self.model.queues[id].spec.exclusive).map(|(name, _)| name.clone()).collect()
+    }
+
     pub fn declare_queue(&mut self, session: SessionId, name: &str, mut spec: QueueSpec) -> Result<QueueInfo, Error> {
         let namespace = self.namespace_of(session)?;
         check_new_name("queue name", name)?;
