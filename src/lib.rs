@@ -1,1 +1,19 @@
-//! JunctionMQ: one message broker for RabbitMQ, ActiveMQ and RocketMQ clients.
+//! One message broker for RabbitMQ, ActiveMQ and RocketMQ clients, to run inside a Rust program.
+//!
+//! ```
+//! use junctionmq::{Config, Server};
+//!
+//! let server = Server::start(Config::in_memory())?;
+//! let url = server.url("amqp").expect("a default listener");
+//! assert!(url.starts_with("amqp://127.0.0.1:"));
+//! server.stop()?;
+//! # Ok::<(), junctionmq::Error>(())
+//! ```
+//!
+//! A [`Server`] has its own threads and shares no state with another, so each test can start its own.
+
+mod config;
+mod server;
+
+pub use config::{Config, ConfigError, Listener, LogConfig, Protocol, Setting, User};
+pub use server::{Endpoint, Error, Server};

@@ -1,0 +1,120 @@
+//! Listeners as they are configured, and the addresses that they come to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+
+use super::{Config, ConfigError, DEFAULT_NAMESPACE};
+
+/// What a listener speaks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Protocol {
+    /// AMQP 0-9-1, for RabbitMQ's clients.
+    Amqp,
+    /// OpenWire, for ActiveMQ's clients.
+    OpenWire,
+    /// STOMP 1.0 to 1.2.
+    Stomp,
+    /// Whichever of those three the client opens with.
+    Auto,
+    /// The HTTP interface.
+    Http,
+}
+
+impl Protocol {
+    pub(super) const ALL: [Self; 5] = [Self::Amqp, Self::OpenWire, Self::Stomp, Self::Auto, Self::Http];
+
+    /// The name in the configuration file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amqp => "amqp",
+            Self::OpenWire => "openwire",
+            Self::Stomp => "stomp",
+            Self::Auto => "auto",
+            Self::Http => "http",
+        }
+    }
+
+    /// The scheme of the URL that this protocol's clients are given.
+    pub(crate) fn scheme(self) -> &'static str {
+        match self {
+            Self::OpenWire | Self::Auto => "tcp",
+            Self::Amqp | Self::Stomp | Self::Http => self.name(),
+        }
+    }
+
+    fn default_port(self) -> u16 {
+        match self {
+            Self::Amqp => 5672,
+            Self::OpenWire | Self::Auto => 61616,
+            Self::Stomp => 61613,
+            Self::Http => 15672,
+        }
+    }
+}
+
+impl fmt::Display for Protocol {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(self.name())
+    }
+}
+
+/// One port that the broker opens.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Listener {
+    /// What is spoken on it.
+    pub protocol: Protocol,
+    /// Its own address, in place of [`Config::bind`].
+    pub ip: Option<IpAddr>,
+    /// Its own port, in place of the protocol's default one. With 0 the system picks.
+    pub port: Option<u16>,
+    /// The vhost of clients whose protocol names none.
+    pub namespace: String,
+    /// Whether the port is opened at all.
+    pub enabled: bool,
+}
+
+impl Listener {
+    /// A listener for `protocol` with no address or port of its own.
+    pub fn new(protocol: Protocol) -> Self {
+        Self { protocol, ip: None, port: None, namespace: DEFAULT_NAMESPACE.into(), enabled: true }
+    }
+}
+
+pub(super) fn defaults() -> BTreeMap<String, Listener> {
+    [("amqp", Protocol::Amqp), ("openwire", Protocol::Auto), ("stomp", Protocol::Stomp), ("http", Protocol::Http)]
+        .map(|(name, protocol)| (name.to_owned(), Listener::new(protocol)))
+        .into()
+}
+
+impl Config {
+    /// The name and address of each enabled listener.
+    pub(crate) fn addresses(&self) -> Result<Vec<(&str, SocketAddr)>, ConfigError> {
+        let mut addresses: Vec<(&str, SocketAddr)> = Vec::new();
+        for (name, listener) in self.listeners.iter().filter(|(_, listener)| listener.enabled) {
+            let address = SocketAddr::new(listener.ip.unwrap_or(self.bind), self.port_of(name, listener)?);
+            if let Some((other, _)) = addresses.iter().find(|(_, taken)| *taken == address && address.port() != 0) {
+                let clash = format!("listeners {other:?} and {name:?} both use {address}; give one another `port`");
+                return Err(ConfigError(clash));
+            }
+            addresses.push((name, address));
+        }
+        Ok(addresses)
+    }
+
+    fn port_of(&self, name: &str, listener: &Listener) -> Result<u16, ConfigError> {
+        if let Some(port) = listener.port.or(self.free_ports.then_some(0)) {
+            return Ok(port);
+        }
+        let (port, offset) = (listener.protocol.default_port(), self.port_offset);
+        port.checked_add(offset).ok_or_else(|| {
+            ConfigError(format!(
+                "the port offset {offset} moves listener {name:?} from {port} past 65535; \
+                 use at most {}, or give that listener a `port`",
+                u16::MAX - port
+            ))
+        })
+    }
+}

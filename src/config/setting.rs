@@ -1,0 +1,266 @@
+//! The table of plain settings, each of which is a key in the file, a variable and a flag.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::net::{IpAddr, Ipv4Addr};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use tracing::level_filters::LevelFilter;
+
+use super::{Config, ConfigError, advise, choose, nearest};
+
+const VARIABLE_PREFIX: &str = "JUNCTIONMQ_";
+
+/// How alike an unknown variable must be to a setting to count as a slip. Others are left alone, because Kubernetes
+/// gives every pod `JUNCTIONMQ_PORT`, `JUNCTIONMQ_SERVICE_HOST` and more when a service has that name.
+const SLIP_LIKENESS: f64 = 0.8;
+
+const MAX_NAME_BYTES: usize = 255;
+const MESSAGE_SIZES: RangeInclusive<u64> = 1 << 10..=junctionmq_core::Options::MAX_MESSAGE_BYTES as u64;
+
+/// A setting that takes one value, given as text.
+#[derive(Debug)]
+pub struct Setting {
+    /// Its key in the file.
+    pub key: &'static str,
+    /// A word for its value, or `None` for a switch, which is `true` or `false`.
+    pub value_name: Option<&'static str>,
+    /// What it does, and its default.
+    pub help: &'static str,
+    pub(super) apply: fn(&mut Config, &str) -> Result<(), String>,
+}
+
+impl Setting {
+    /// Every setting. Listeners and users are tables in the file, and not among them.
+    pub const ALL: &[Setting] = &[
+        Setting {
+            key: "data",
+            value_name: Some("DIR"),
+            help: "The data folder [default: ./data]",
+            apply: |config, text| path(text).map(|path| config.data = Some(path)),
+        },
+        Setting {
+            key: "bind",
+            value_name: Some("IP"),
+            help: "The address to listen on; 0.0.0.0 is every IPv4 one [default: 127.0.0.1]",
+            apply: |config, text| ip(text).map(|ip| config.bind = ip),
+        },
+        Setting {
+            key: "advertise",
+            value_name: Some("HOST"),
+            help: "The host name in the URLs that the broker gives out [default: the bound address]",
+            apply: |config, text| host(text).map(|host| config.advertise = Some(host)),
+        },
+        Setting {
+            key: "port_offset",
+            value_name: Some("N"),
+            help: "Added to every default port [default: 0]",
+            apply: |config, text| number(text, 0..=u16::MAX).map(|offset| config.port_offset = offset),
+        },
+        Setting {
+            key: "free_ports",
+            value_name: None,
+            help: "Let the system pick free ports in place of the default ones [default: false]",
+            apply: |config, text| switch(text).map(|on| config.free_ports = on),
+        },
+        Setting {
+            key: "vhosts",
+            value_name: Some("NAMES"),
+            help: "The vhosts to create besides /, with commas between them",
+            apply: |config, text| names(text).map(|names| config.vhosts = names),
+        },
+        Setting {
+            key: "builtin_accounts",
+            value_name: None,
+            help: "Admit guest/guest, admin/admin and clients with no credentials from loopback [default: true]",
+            apply: |config, text| switch(text).map(|on| config.builtin_accounts = on),
+        },
+        Setting {
+            key: "max_message_size",
+            value_name: Some("SIZE"),
+            help: "The largest message [default: 128MiB]",
+            apply: |config, text| size(text, MESSAGE_SIZES).map(|bytes| config.max_message_size = bytes as usize),
+        },
+        Setting {
+            key: "max_connections",
+            value_name: Some("N"),
+            help: "The most client connections at once [default: 10000]",
+            apply: |config, text| number(text, 1..=10_000_000).map(|count| config.max_connections = count),
+        },
+        Setting {
+            key: "min_free_disk",
+            value_name: Some("SIZE"),
+            help: "Block publishers while less disk than this is free [default: 128MiB]",
+            apply: |config, text| size(text, 0..=1 << 60).map(|bytes| config.min_free_disk = bytes),
+        },
+        Setting {
+            key: "consumer_timeout",
+            value_name: Some("TIME"),
+            help: "How long a delivery may stay unacknowledged; 0 is no limit [default: 30m]",
+            apply: |config, text| time_limit(text).map(|limit| config.consumer_timeout = limit),
+        },
+        Setting {
+            key: "log_level",
+            value_name: Some("LEVEL"),
+            help: "off, error, warn, info, debug or trace [default: info]",
+            apply: |config, text| choose(text, LEVELS).map(|level| config.log.level = level),
+        },
+        Setting {
+            key: "log_format",
+            value_name: Some("FORMAT"),
+            help: "text or json [default: text]",
+            apply: |config, text| choose(text, &[("text", false), ("json", true)]).map(|json| config.log.json = json),
+        },
+        Setting {
+            key: "log_file",
+            value_name: Some("FILE"),
+            help: "Log to this file [default: standard error; with `start`, logs/junctionmq.log in the data folder]",
+            apply: |config, text| path(text).map(|path| config.log.file = Some(path)),
+        },
+        Setting {
+            key: "log_max_size",
+            value_name: Some("SIZE"),
+            help: "Rotate the log file at this size [default: 16MiB]",
+            apply: |config, text| size(text, 1 << 10..=1 << 40).map(|bytes| config.log.max_size = bytes),
+        },
+        Setting {
+            key: "log_keep",
+            value_name: Some("N"),
+            help: "How many rotated log files to keep [default: 5]",
+            apply: |config, text| number(text, 1..=1000).map(|count| config.log.keep = count),
+        },
+    ];
+
+    /// Its long flag, without the two hyphens.
+    pub fn flag(&self) -> String {
+        self.key.replace('_', "-")
+    }
+
+    /// Its environment variable.
+    pub fn variable(&self) -> String {
+        format!("{VARIABLE_PREFIX}{}", self.key.to_uppercase())
+    }
+
+    pub(super) fn find(key: &str) -> Option<&'static Setting> {
+        Self::ALL.iter().find(|setting| setting.key == key)
+    }
+
+    pub(super) fn keys() -> impl Iterator<Item = &'static str> {
+        Self::ALL.iter().map(|setting| setting.key)
+    }
+}
+
+impl Config {
+    /// Changes the setting called `key`, with `value` written as it would be after its flag.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<(), ConfigError> {
+        let Some(setting) = Setting::find(key) else {
+            let keys: Vec<_> = Setting::keys().collect();
+            return Err(ConfigError(format!("unknown setting {key:?}; {}", advise(key, &keys))));
+        };
+        (setting.apply)(self, value).map_err(|cause| ConfigError(format!("--{}: {cause}", setting.flag())))
+    }
+
+    /// Applies the `JUNCTIONMQ_*` ones among `variables`, such as [`std::env::vars_os`]. An empty one counts as unset.
+    pub fn read_variables(&mut self, variables: impl Iterator<Item = (OsString, OsString)>) -> Result<(), ConfigError> {
+        for (name, value) in variables.filter(|(_, value)| !value.is_empty()) {
+            let name = name.to_string_lossy();
+            let Some(key) = name.strip_prefix(VARIABLE_PREFIX) else { continue };
+            let applied = match Setting::find(&key.to_lowercase()) {
+                Some(setting) => match value.to_str() {
+                    Some(text) => (setting.apply)(self, text.trim()),
+                    None => Err("the value is not UTF-8".into()),
+                },
+                None => refuse_slip(key),
+            };
+            applied.map_err(|cause| ConfigError(format!("{}: {cause}", name.escape_debug())))?;
+        }
+        Ok(())
+    }
+}
+
+fn refuse_slip(key: &str) -> Result<(), String> {
+    // The command reads JUNCTIONMQ_CONFIG itself, to find the file.
+    match nearest(key, Setting::keys().chain(["config"])) {
+        Some((known, likeness)) if (SLIP_LIKENESS..1.0).contains(&likeness) => {
+            Err(format!("unknown variable; did you mean {VARIABLE_PREFIX}{}?", known.to_uppercase()))
+        }
+        _ => Ok(()),
+    }
+}
+
+const LEVELS: &[(&str, LevelFilter)] = &[
+    ("off", LevelFilter::OFF),
+    ("error", LevelFilter::ERROR),
+    ("warn", LevelFilter::WARN),
+    ("info", LevelFilter::INFO),
+    ("debug", LevelFilter::DEBUG),
+    ("trace", LevelFilter::TRACE),
+];
+
+fn path(text: &str) -> Result<PathBuf, String> {
+    if text.is_empty() { Err("the path is empty".into()) } else { Ok(text.into()) }
+}
+
+pub(super) fn ip(text: &str) -> Result<IpAddr, String> {
+    if text.eq_ignore_ascii_case("localhost") {
+        return Ok(Ipv4Addr::LOCALHOST.into());
+    }
+    let bare = text.trim_start_matches('[').trim_end_matches(']');
+    bare.parse().map_err(|_| format!("{text:?} is not an IP address; write one like 127.0.0.1, 0.0.0.0 or ::1"))
+}
+
+fn host(text: &str) -> Result<String, String> {
+    let is_name = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "-._".contains(c));
+    match ip(text) {
+        _ if is_name => Ok(text.into()),
+        Ok(ip) => Ok(format!("[{ip}]")),
+        Err(_) => Err(format!("{text:?} is not a host; write a name or an IP address, with no scheme or port")),
+    }
+}
+
+pub(super) fn number<T: FromStr + PartialOrd + Display>(text: &str, range: RangeInclusive<T>) -> Result<T, String> {
+    let number = text.parse().ok().filter(|number| range.contains(number));
+    number.ok_or_else(|| format!("{text:?} is not a whole number from {} to {}", range.start(), range.end()))
+}
+
+pub(super) fn switch(text: &str) -> Result<bool, String> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err(format!("{text:?} is neither true nor false")),
+    }
+}
+
+fn size(text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+    let ByteSize(bytes) = text.parse().map_err(|_| format!("{text:?} is not a size; write one like 512KiB or 2GB"))?;
+    if !range.contains(&bytes) {
+        return Err(format!("{text:?} is not from {} to {}", ByteSize(*range.start()), ByteSize(*range.end())));
+    }
+    Ok(bytes)
+}
+
+fn time_limit(text: &str) -> Result<Option<Duration>, String> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+    match humantime::parse_duration(text) {
+        Ok(Duration::ZERO) => Ok(None),
+        Ok(limit) if (Duration::from_millis(1)..=LONGEST).contains(&limit) => Ok(Some(limit)),
+        Ok(_) => Err(format!("{text:?} is not from 1ms to 365d; write 0 for no limit")),
+        Err(_) => Err(format!("{text:?} is not a time with a unit; write one like 500ms, 30s, 10m or 2h")),
+    }
+}
+
+/// Checks the name of a vhost, user or listener.
+pub(super) fn name(text: &str) -> Result<String, String> {
+    if text.is_empty() || text.len() > MAX_NAME_BYTES || text.contains(char::is_control) {
+        return Err(format!("{text:?} is not a name of 1 to {MAX_NAME_BYTES} bytes without control characters"));
+    }
+    Ok(text.into())
+}
+
+fn names(text: &str) -> Result<Vec<String>, String> {
+    text.split(',').map(str::trim).filter(|part| !part.is_empty()).map(name).collect()
+}

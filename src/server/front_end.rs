@@ -1,0 +1,54 @@
+//! The table of protocol front ends, and the choice between them on a port that takes all.
+
+use std::time::Duration;
+
+use junctionmq_core::Client;
+use junctionmq_message::Formats;
+use tokio::net::TcpStream;
+use tracing::{debug, info};
+
+use crate::Protocol;
+
+/// How long a client of an `auto` listener may stay silent. In all three protocols the client speaks first.
+const DETECTION_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The readers of every protocol's stored messages. All are needed, whichever listeners are on.
+pub(super) fn formats() -> Formats {
+    Formats(vec![&junctionmq_amqp::AmqpFormat])
+}
+
+/// Whether this build has the front end for a listener. The port of one that it lacks stays closed.
+pub(super) fn speaks(protocol: Protocol) -> bool {
+    !matches!(protocol, Protocol::OpenWire | Protocol::Stomp)
+}
+
+/// Serves one client until its connection ends.
+pub(super) async fn serve(listener: Protocol, stream: TcpStream, client: Client) {
+    let protocol = if listener == Protocol::Auto { detect(&stream, &client).await } else { Some(listener) };
+    match protocol {
+        Some(Protocol::Amqp) => junctionmq_amqp::serve(stream, client).await,
+        Some(missing @ (Protocol::OpenWire | Protocol::Stomp)) => {
+            info!(peer = %client.peer(), "connection closed: this build does not speak {missing}");
+        }
+        Some(Protocol::Auto | Protocol::Http) | None => {}
+    }
+}
+
+/// Tells the protocols apart by the first byte, which it leaves unread. The front end checks the rest of its greeting.
+async fn detect(stream: &TcpStream, client: &Client) -> Option<Protocol> {
+    let (peer, mut first) = (client.peer(), [0]);
+    match tokio::time::timeout(DETECTION_TIMEOUT, stream.peek(&mut first)).await {
+        Ok(Ok(1)) => match first[0] {
+            b'A' => return Some(Protocol::Amqp),
+            // The high byte of a WireFormatInfo's size; or its type, from a client that sends no sizes.
+            0 | 1 => return Some(Protocol::OpenWire),
+            // CONNECT or STOMP, which heart-beats may precede.
+            b'C' | b'S' | b'\r' | b'\n' => return Some(Protocol::Stomp),
+            0x16 => info!(%peer, "connection closed: the client began TLS, which this listener does not speak"),
+            _ => info!(%peer, "connection closed: the client speaks none of OpenWire, AMQP 0-9-1 and STOMP"),
+        },
+        Ok(_) => debug!(%peer, "connection closed by the client before it sent anything"),
+        Err(_) => info!(%peer, "connection closed: the client sent nothing for {DETECTION_TIMEOUT:?}"),
+    }
+    None
+}

@@ -1,0 +1,106 @@
+//! The order in which a broker starts and stops.
+//!
+//! The folder is locked and every port is opened before recovery, so that a mistake shows at once. HTTP answers from
+//! then on. Clients that connect early wait in the kernel's backlog until recovery is complete.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use junctionmq_admin::{Api, Role};
+use junctionmq_core::{Broker, Options, User};
+use junctionmq_log::{Disk, MemoryDisk, OsDisk};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tracing::info;
+
+use super::accept::{Gate, accept};
+use super::port::{self, Port};
+use super::{Endpoint, Error, front_end};
+use crate::{Config, Protocol};
+
+/// HTTP has its own allowance, so that `/healthz` answers while clients fill theirs.
+const MAX_HTTP_CONNECTIONS: usize = 128;
+
+/// How long connections get to tell their clients that the broker is stopping.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+/// Runs a broker until `stop` changes or the store fails. Sends its endpoints to `ready` once it serves.
+pub(super) async fn run(
+    config: &Config,
+    ready: &mpsc::Sender<Vec<Endpoint>>,
+    mut stop: watch::Receiver<()>,
+) -> Result<(), Error> {
+    let began = Instant::now();
+    let disk = open_disk(config)?;
+    let ports = port::open_all(config)?;
+    let endpoints = ports.iter().map(|port| port.endpoint.clone()).collect();
+    let (http_ports, client_ports): (Vec<_>, _) =
+        ports.into_iter().partition(|port| port.endpoint.protocol == Protocol::Http);
+
+    let mut acceptors = JoinSet::new();
+    let role = watch::Sender::new(Role::Starting);
+    serve_http(http_ports, &Api::new(role.subscribe()), &mut acceptors);
+    let broker = Broker::open(disk, options(config)).await.map_err(store_error)?;
+    let clients = Gate::new(config.max_connections, "max_connections");
+    serve_clients(client_ports, &broker, &clients, &mut acceptors);
+    role.send_replace(Role::Leader);
+    info!(version = env!("CARGO_PKG_VERSION"), start_ms = began.elapsed().as_millis() as u64, "serving");
+    ready.send(endpoints).expect("`Server::start` waits for this");
+
+    let failure = tokio::select! {
+        _ = stop.changed() => None,
+        failure = broker.failed() => Some(failure),
+    };
+    acceptors.shutdown().await;
+    let closed = broker.close().await;
+    tokio::time::timeout(FAREWELL, clients.emptied()).await.ok();
+    failure.map_or(closed, Err).map_err(store_error)
+}
+
+fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
+    let gate = Gate::new(MAX_HTTP_CONNECTIONS, "the limit for HTTP");
+    for port in ports {
+        let api = api.clone();
+        acceptors.spawn(accept(port, gate.clone(), move |stream, _, _| {
+            let api = api.clone();
+            async move { api.serve(stream).await }
+        }));
+    }
+}
+
+fn serve_clients(ports: Vec<Port>, broker: &Broker, gate: &Gate, acceptors: &mut JoinSet<()>) {
+    for port in ports {
+        let (broker, protocol, namespace) = (broker.clone(), port.endpoint.protocol, port.namespace.clone());
+        acceptors.spawn(accept(port, gate.clone(), move |stream, peer, local| {
+            front_end::serve(protocol, stream, broker.client(peer, local, &namespace))
+        }));
+    }
+}
+
+fn open_disk(config: &Config) -> Result<Arc<dyn Disk>, Error> {
+    Ok(match &config.data {
+        Some(folder) => Arc::new(OsDisk::open(folder).map_err(store_error)?),
+        None => Arc::new(MemoryDisk::new()),
+    })
+}
+
+fn options(config: &Config) -> Options {
+    let users = config.users.iter().map(|(name, user)| User {
+        name: name.clone(),
+        password: user.password.clone(),
+        namespaces: user.vhosts.clone(),
+    });
+    let mut options = Options::default();
+    options.namespaces = config.namespaces().map(String::from).collect();
+    options.users = users.collect();
+    options.built_in_accounts = config.builtin_accounts;
+    options.formats = front_end::formats();
+    options.max_message_bytes = config.max_message_size;
+    options.consumer_timeout = config.consumer_timeout;
+    options.min_free_disk_bytes = config.min_free_disk;
+    options
+}
+
+fn store_error(cause: impl ToString) -> Error {
+    Error::Store(cause.to_string())
+}

@@ -1,0 +1,11 @@
+//! Drives the real `junctionmq` binary, and the library as a program that embeds it would.
+
+mod background;
+mod bench;
+mod check;
+mod crash;
+mod embedding;
+mod listeners;
+mod serve;
+mod shell;
+mod support;
