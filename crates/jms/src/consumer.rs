@@ -172,7 +172,7 @@ impl Consumer {
             let listed = self.queues.iter().find(|queue| queue.name == *delivery.queue);
             return Destination::new(listed.map_or(Kind::Queue, |queue| queue.kind), &*delivery.queue);
         }
-        // A message that was sent to a list, or through another exchange, names only the first.
+        // A message that came through a binding between exchanges names the one that it was sent to.
         let named = self.topics.iter().find(|topic| topic.name == exchange);
         let listed = named.or(self.topics.first().filter(|_| !self.topics.iter().any(Destination::is_wildcard)));
         listed.cloned().unwrap_or_else(|| Destination::new(Kind::Topic, exchange))

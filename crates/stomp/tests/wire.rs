@@ -53,9 +53,9 @@ fn each_version_reads_its_own_escapes() {
 }
 
 #[test]
-fn connect_has_no_escapes_but_stomp_has() {
+fn handshake_has_no_escapes() {
     assert_eq!(header("CONNECT\nh:a\\cb\n\n\0", Version::V1_0), "a\\cb");
-    assert_eq!(header("STOMP\nh:a\\cb\n\n\0", Version::V1_0), "a:b");
+    assert_eq!(header("STOMP\nh:a\\cb\n\n\0", Version::V1_2), "a\\cb");
     assert_eq!(encoded(&Frame::new(Command::Connected).with("h", "a:b"), Version::V1_2), "CONNECTED\nh:a:b\n\n\0\n");
 }
 

@@ -11,9 +11,7 @@ pub(super) struct Escapes(Version);
 impl Escapes {
     pub(super) fn of(command: Command, version: Version) -> Self {
         Self(match command {
-            Command::Connect | Command::Connected => Version::V1_0,
-            // It comes before a version is agreed, but only clients of 1.1 and later send it.
-            Command::Stomp => Version::V1_2,
+            Command::Connect | Command::Stomp | Command::Connected => Version::V1_0,
             _ => version,
         })
     }
