@@ -154,7 +154,7 @@ fn virtual_topic_of(queue: &str) -> Option<&str> {
 }
 
 /// Whether the queue is a subscriber's own, which JMS knows only as its topic.
-pub(crate) fn is_subscription(queue: &str) -> bool {
+pub fn is_subscription(queue: &str) -> bool {
     queue.starts_with(SUBSCRIBER_PREFIX) || queue.starts_with(DURABLE_PREFIX)
 }
 

@@ -14,7 +14,7 @@ mod scheduler;
 mod send;
 
 pub use consumer::{Consumer, ConsumerOptions, parse_selector};
-pub use destination::{Destination, Kind, MAX_LIST_LENGTH, original_destination};
+pub use destination::{Destination, Kind, MAX_LIST_LENGTH, is_subscription, original_destination};
 pub use durable::{Durable, claim_client_id};
 pub use error::{Error, ErrorKind};
 pub use names::{create, delete, ensure};

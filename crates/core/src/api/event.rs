@@ -96,6 +96,8 @@ pub struct NameChange {
     pub name: Arc<str>,
     /// Whether it now exists.
     pub exists: bool,
+    /// Whether it is [temporary](crate::Watch::Temporary).
+    pub temporary: bool,
 }
 
 /// The things that have names.

@@ -67,6 +67,8 @@ pub enum Outcome {
     Release,
     /// It is dead-lettered, with the cause if there is one, or dropped if the queue has nowhere to send it.
     Reject(Option<Arc<str>>),
+    /// Its time ran out while the client held it, and it is treated like one that expired in its queue.
+    Expired,
     /// It could not be translated for this consumer, and was not sent. It is dead-lettered with this cause, to
     /// [`DEAD_LETTER_QUEUE`](crate::DEAD_LETTER_QUEUE) if need be, and its credit is returned. Unlike the others, this
     /// also settles an auto-acknowledged delivery, until the next call of [`Session::next`](crate::Session::next).
@@ -114,4 +116,6 @@ pub enum Watch {
     Temporary,
     /// Queues that belong to no connection.
     SharedQueues,
+    /// Exchanges that belong to no connection.
+    SharedExchanges,
 }

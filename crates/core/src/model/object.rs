@@ -182,6 +182,7 @@ impl Prepared {
                 Outcome::Release => (2, None),
                 Outcome::Reject(cause) => (3, cause.as_deref()),
                 Outcome::Untranslatable(cause) => (4, Some(&**cause)),
+                Outcome::Expired => (5, None),
             };
             out.push(kind);
             out.put_option(cause, Put::put_blob);
@@ -199,6 +200,7 @@ impl Prepared {
             (2, _) => Ok(Outcome::Release),
             (3, cause) => Ok(Outcome::Reject(cause.map(Arc::from))),
             (4, Some(cause)) => Ok(Outcome::Untranslatable(cause.into())),
+            (5, _) => Ok(Outcome::Expired),
             _ => Err(Malformed("unknown outcome")),
         };
         Ok(Self {

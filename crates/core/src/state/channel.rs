@@ -103,7 +103,7 @@ impl Core {
         }
         set_aside.into_iter().for_each(|position| self.release(position));
         self.timers.remove(&(alarm, Timer::Channel(id)));
-        for watch in [Watch::Temporary, Watch::SharedQueues] {
+        for watch in [Watch::Temporary, Watch::SharedQueues, Watch::SharedExchanges] {
             self.watchers.remove(&(namespace, id, watch));
         }
         if finished {

@@ -31,7 +31,8 @@ impl Core {
         check_length("exchange name", name)?;
         spec.rules(&self.subject(namespace, "exchange", name))?;
         let temporary = spec.temporary;
-        let id = match self.model.namespaces[&namespace].exchanges.get(name).copied() {
+        let existing = self.model.namespaces[&namespace].exchanges.get(name).copied();
+        let id = match existing {
             Some(id) if !self.model.exchanges[&id].spec.implicit => {
                 spec.check_equivalent(&self.model.exchanges[&id].spec, &self.subject(namespace, "exchange", name))?;
                 self.await_topology(session);
@@ -48,6 +49,8 @@ impl Core {
         };
         if temporary {
             self.own(session, id);
+        }
+        if temporary || existing.is_none() {
             self.announce(id, true);
         }
         self.await_topology(session);

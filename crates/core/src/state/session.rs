@@ -136,6 +136,7 @@ impl Core {
         let mut objects: Vec<ObjectId> = match watch {
             Watch::Temporary => self.owners.keys().copied().collect(),
             Watch::SharedQueues => names.queues.values().copied().collect(),
+            Watch::SharedExchanges => names.exchanges.values().copied().collect(),
         };
         objects.sort_unstable();
         for object in objects {
@@ -159,8 +160,13 @@ impl Core {
     /// An object's namespace, the watch that sees it, and what that is told.
     fn name_change(&self, object: ObjectId, exists: bool) -> Option<(ObjectId, Watch, NameChange)> {
         if let Some(exchange) = self.model.exchanges.get(&object) {
-            let change = NameChange { kind: NameKind::Exchange, name: exchange.name.clone(), exists };
-            return exchange.spec.temporary.then_some((exchange.namespace, Watch::Temporary, change));
+            let temporary = exchange.spec.temporary;
+            let change = NameChange { kind: NameKind::Exchange, name: exchange.name.clone(), exists, temporary };
+            return Some((
+                exchange.namespace,
+                if temporary { Watch::Temporary } else { Watch::SharedExchanges },
+                change,
+            ));
         }
         let queue = self.model.queues.get(&object)?;
         let watch = match (queue.spec.temporary, queue.spec.exclusive) {
@@ -168,6 +174,7 @@ impl Core {
             (false, false) => Watch::SharedQueues,
             (false, true) => return None,
         };
-        Some((queue.namespace, watch, NameChange { kind: NameKind::Queue, name: queue.name.clone(), exists }))
+        let (name, temporary) = (queue.name.clone(), queue.spec.temporary);
+        Some((queue.namespace, watch, NameChange { kind: NameKind::Queue, name, exists, temporary }))
     }
 }

@@ -94,6 +94,7 @@ impl Core {
             Outcome::Release => self.release(position),
             Outcome::Requeue => self.requeue(position),
             Outcome::Reject(cause) => self.remove(position, Fate::died(DeathReason::Rejected, cause.clone())),
+            Outcome::Expired => self.remove(position, Fate::died(DeathReason::Expired, None)),
             Outcome::Untranslatable(cause) => self.remove(position, Fate::untranslatable(cause.clone())),
         }
         if !entry.transient
