@@ -23,7 +23,7 @@ const BLOB_MIME_TYPE: u16 = 1 << 10;
 const BLOB_DELETED_BY_BROKER: u16 = 1 << 11;
 
 /// Appends the headers and properties of `message`, whose id is `producer` and `id`.
-#[cfg(test)]
+#[cfg(any(test, feature = "server"))]
 pub fn encode(message: &Message, id: &MessageId, producer: &ProducerId, out: &mut Vec<u8>) {
     use junctionmq_message::codec::Put;
 
@@ -120,7 +120,6 @@ fn decode_destination(input: &mut Reader) -> Result<Destination, Malformed> {
 
 #[cfg(test)]
 mod tests {
-    use bytes::Bytes;
     use proptest::prelude::*;
 
     use super::*;
@@ -150,7 +149,7 @@ mod tests {
     fn a_message_with_every_header_keeps_its_stored_bytes() {
         let headers = Message {
             compressed: true,
-            content: Some(Bytes::new()),
+            content: Some(Vec::new()),
             correlation_id: Some("订".into()),
             jms_type: Some("type".into()),
             user_id: Some("user".into()),

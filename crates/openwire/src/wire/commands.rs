@@ -1,7 +1,5 @@
 //! Every command, with its type code and its fields in wire order.
 
-use bytes::Bytes;
-
 use super::error::Result;
 use super::exception::Exception;
 use super::field::{Field, Text, choice, codes, structures};
@@ -228,7 +226,7 @@ structures! {
         connected_brokers: Option<Text>,
         reconnect_to: Option<Text>,
         rebalance_connection: bool,
-        token: Option<Bytes>,
+        token: Option<Vec<u8>>,
     }
 
     /// Frees part of a producer's window.
@@ -287,9 +285,9 @@ structures! {
         timestamp: i64,
         jms_type: Option<Text>,
         /// See [`decode_body`](super::decode_body).
-        content: Option<Bytes>,
+        content: Option<Vec<u8>>,
         /// See [`typed`](super::typed).
-        marshalled_properties: Option<Bytes>,
+        marshalled_properties: Option<Vec<u8>>,
         /// What an advisory is about.
         data_structure: Option<Box<Command>>,
         target_consumer_id: Option<ConsumerId> [cached],

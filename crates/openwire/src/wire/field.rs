@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bytes::{BufMut, Bytes};
+use bytes::BufMut;
 
 use super::data::{length, put_long_run, put_short_run};
 use super::error::{Result, WireError, within};
@@ -146,9 +146,9 @@ fn write_text(writer: &mut Writer, value: &str) -> Result<()> {
     put_short_run(writer.out, &bytes)
 }
 
-impl Field for Option<Bytes> {
+impl Field for Option<Vec<u8>> {
     fn read(reader: &mut Reader) -> Result<Self> {
-        reader.optional(Reader::bytes)
+        reader.optional(|reader| Ok(reader.input.long_run()?.to_vec()))
     }
 
     fn write(&self, writer: &mut Writer) -> Result<()> {
@@ -156,7 +156,7 @@ impl Field for Option<Bytes> {
     }
 }
 
-/// A byte array in an id. It is copied, so that a cached id does not keep its whole frame in memory.
+/// A byte array in an id. The marshal cache keeps it, so it may be no longer than a string.
 impl Field for Arc<[u8]> {
     fn read(reader: &mut Reader) -> Result<Self> {
         let bytes = reader.optional(|reader| reader.input.long_run())?.unwrap_or_default();

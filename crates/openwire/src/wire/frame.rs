@@ -2,8 +2,6 @@
 //!
 //! An encoder and a decoder each belong to one direction of one connection, because each holds a marshal cache.
 
-use bytes::{Buf, Bytes, BytesMut};
-
 use super::Encoding;
 use super::cache::{ReadCache, WriteCache};
 use super::commands::Command;
@@ -27,16 +25,12 @@ pub struct Frame {
 }
 
 /// Takes the first frame out of `input`, without its size, or returns `None` until all of it has arrived.
-pub(super) fn split_frame(input: &mut BytesMut, max_frame_bytes: usize) -> Result<Option<Bytes>> {
+pub(super) fn split_frame<'a>(input: &mut &'a [u8], max_frame_bytes: usize) -> Result<Option<&'a [u8]>> {
     if input.len() < SIZE_PREFIX_BYTES {
         return Ok(None);
     }
     let size = within("the size in bytes of a frame", Input(input).length()?, max_frame_bytes)?;
-    if input.len() - SIZE_PREFIX_BYTES < size {
-        return Ok(None);
-    }
-    input.advance(SIZE_PREFIX_BYTES);
-    Ok(Some(input.split_to(size).freeze()))
+    Ok(input.split_off(..SIZE_PREFIX_BYTES + size).map(|frame| &frame[SIZE_PREFIX_BYTES..]))
 }
 
 /// Turns the bytes that follow the handshake into commands.
@@ -54,11 +48,11 @@ impl Decoder {
 
     /// Takes the first frame out of `input`, or returns `None` until all of it has arrived.
     ///
-    /// A frame over `max_frame_bytes` is refused as soon as its size is known. Byte arrays share `input`'s memory.
-    pub fn decode(&mut self, input: &mut BytesMut, max_frame_bytes: usize) -> Result<Option<Frame>> {
-        let Some(mut frame) = split_frame(input, max_frame_bytes)? else { return Ok(None) };
-        let code = frame.try_get_u8().map_err(|_| WireError::Truncated)?;
-        let mut reader = Reader::new(&frame, self.encoding, self.cache.as_mut())?;
+    /// A frame over `max_frame_bytes` is refused as soon as its size is known.
+    pub fn decode(&mut self, input: &mut &[u8], max_frame_bytes: usize) -> Result<Option<Frame>> {
+        let Some(frame) = split_frame(input, max_frame_bytes)? else { return Ok(None) };
+        let (&code, fields) = frame.split_first().ok_or(WireError::Truncated)?;
+        let mut reader = Reader::new(fields, self.encoding, self.cache.as_mut())?;
         let (command_id, response_required) = reader.header()?;
         if !Command::accepts(code) {
             // Its fields may have overwritten slots, and a stale slot could send a message to the wrong place.

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use bytes::{BufMut, BytesMut};
+use bytes::BufMut;
 use junctionmq_message::{Table, Value};
 
 use super::data::{Input, put_long_run};
@@ -70,7 +70,7 @@ impl Default for WireFormatInfo {
 
 impl WireFormatInfo {
     /// Takes the peer's first frame out of `input`, or returns `None` until all of it has arrived.
-    pub fn decode(input: &mut BytesMut) -> Result<Option<Self>> {
+    pub fn decode(input: &mut &[u8]) -> Result<Option<Self>> {
         if input.iter().skip(size_of::<i32>()).zip(OPENING).any(|(found, expected)| found != expected) {
             return Err(WireError::NotOpenWire);
         }

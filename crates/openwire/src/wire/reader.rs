@@ -1,7 +1,5 @@
 //! Reads the fields of one frame, in either encoding.
 
-use bytes::Bytes;
-
 use super::cache::ReadCache;
 use super::data::{Input, length};
 use super::error::{Result, WireError, within};
@@ -12,7 +10,6 @@ use super::{Encoding, MAX_NESTING, MAX_OBJECTS};
 pub(super) struct Reader<'a> {
     pub input: Input<'a>,
     pub encoding: Encoding,
-    frame: &'a Bytes,
     bits: &'a [u8],
     next_bit: usize,
     cache: Option<&'a mut ReadCache>,
@@ -22,7 +19,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Starts on a frame's bytes after its type code.
-    pub fn new(frame: &'a Bytes, encoding: Encoding, cache: Option<&'a mut ReadCache>) -> Result<Self> {
+    pub fn new(frame: &'a [u8], encoding: Encoding, cache: Option<&'a mut ReadCache>) -> Result<Self> {
         let mut input = Input(frame);
         let bit_bytes = match encoding.tight.then(|| input.u8()).transpose()? {
             None => 0,
@@ -31,7 +28,7 @@ impl<'a> Reader<'a> {
             Some(count) => count.into(),
         };
         let bits = input.take(bit_bytes)?;
-        Ok(Self { input, encoding, frame, bits, next_bit: 0, cache, depth: 0, objects: 0 })
+        Ok(Self { input, encoding, bits, next_bit: 0, cache, depth: 0, objects: 0 })
     }
 
     pub fn flag(&mut self) -> Result<bool> {
@@ -47,11 +44,6 @@ impl<'a> Reader<'a> {
     /// Reads a present flag, and the value if there is one.
     pub fn optional<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<Option<T>> {
         self.flag()?.then(|| read(self)).transpose()
-    }
-
-    /// Reads a byte array, sharing the frame's memory.
-    pub fn bytes(&mut self) -> Result<Bytes> {
-        Ok(self.frame.slice_ref(self.input.long_run()?))
     }
 
     /// Reads something that may hold more of its kind, within the limits on depth and number.

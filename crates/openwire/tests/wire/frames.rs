@@ -1,6 +1,5 @@
 //! Commands in every encoding.
 
-use bytes::BytesMut;
 use junctionmq_openwire::wire::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -18,7 +17,7 @@ fn encode(encoding: Encoding, commands: &[Command]) -> Vec<u8> {
 }
 
 fn decode(encoding: Encoding, bytes: &[u8]) -> Result<Vec<Frame>, WireError> {
-    let (mut decoder, mut input) = (Decoder::new(encoding), BytesMut::from(bytes));
+    let (mut decoder, mut input) = (Decoder::new(encoding), bytes);
     std::iter::from_fn(|| decoder.decode(&mut input, 1 << 20).transpose()).collect()
 }
 
@@ -39,13 +38,15 @@ proptest! {
 
     #[test]
     fn commands_survive_any_encoding_and_any_split((encoding, commands) in conversation(), piece in 1..200usize) {
-        let (mut decoder, mut input, mut read) = (Decoder::new(encoding), BytesMut::new(), Vec::new());
+        let (mut decoder, mut input, mut read) = (Decoder::new(encoding), Vec::new(), Vec::new());
         for bytes in encode(encoding, &commands).chunks(piece) {
             input.extend_from_slice(bytes);
-            while let Some(frame) = decoder.decode(&mut input, 1 << 20).unwrap() {
+            let mut rest = &input[..];
+            while let Some(frame) = decoder.decode(&mut rest, 1 << 20).unwrap() {
                 prop_assert_eq!((frame.command_id, frame.response_required), (7, true));
                 read.push(frame.command.unwrap());
             }
+            input = rest.to_vec();
         }
         prop_assert_eq!(read, commands);
     }

@@ -1,6 +1,5 @@
 //! Random encodings, commands and values. Ids come from a small set, so that the marshal cache is both hit and reused.
 
-use bytes::Bytes;
 use junctionmq_message::{Table, Value};
 use junctionmq_openwire::wire::*;
 use proptest::collection::vec;
@@ -79,7 +78,7 @@ fn message(encoding: Encoding) -> impl Strategy<Value = Message> {
             expiration: number,
             persistent: flag,
             group_first_for_consumer: flag && encoding.version >= 10,
-            content: content.map(Bytes::from),
+            content,
             ..Default::default()
         },
     )

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use bytes::BytesMut;
 use junctionmq_openwire::wire::{Encoding, WireError, WireFormatInfo};
 
 fn agreed_with(encoding: Encoding) -> Result<Encoding, WireError> {
     let mut bytes = Vec::new();
     WireFormatInfo { encoding, ..Default::default() }.encode(&mut bytes).unwrap();
-    let peer = WireFormatInfo::decode(&mut BytesMut::from(&bytes[..]))?.unwrap();
+    let peer = WireFormatInfo::decode(&mut &bytes[..])?.unwrap();
     WireFormatInfo::default().agree(&peer).map(|agreed| agreed.encoding)
 }
 
@@ -33,8 +32,7 @@ fn an_old_version_is_refused() {
 
 #[test]
 fn a_peer_without_options_gets_none() {
-    let peer =
-        WireFormatInfo::decode(&mut BytesMut::from(&b"\0\0\0\x0e\x01ActiveMQ\0\0\0\x0c\0"[..])).unwrap().unwrap();
+    let peer = WireFormatInfo::decode(&mut &b"\0\0\0\x0e\x01ActiveMQ\0\0\0\x0c\0"[..]).unwrap().unwrap();
     let agreed = WireFormatInfo::default().agree(&peer).unwrap();
     assert_eq!(agreed.encoding, Encoding { version: 12, tight: false, cache_size: None, stack_traces: false });
     assert_eq!(agreed.max_inactivity, Duration::ZERO);
@@ -42,6 +40,6 @@ fn a_peer_without_options_gets_none() {
 
 #[test]
 fn another_protocol_is_refused_at_once() {
-    assert_eq!(WireFormatInfo::decode(&mut BytesMut::from("GET / ")), Err(WireError::NotOpenWire));
-    assert_eq!(WireFormatInfo::decode(&mut BytesMut::from("\0\0\0\x0e\x01Act")), Ok(None));
+    assert_eq!(WireFormatInfo::decode(&mut &b"GET / "[..]), Err(WireError::NotOpenWire));
+    assert_eq!(WireFormatInfo::decode(&mut &b"\0\0\0\x0e\x01Act"[..]), Ok(None));
 }

@@ -38,7 +38,7 @@ class RestartTest extends Scenario {
         scheduled.setLongProperty(AMQ_SCHEDULED_DELAY, 3000);
         session.createProducer(queue("scheduled")).send(scheduled);
 
-        restartBroker();
+        restartBroker(this);
 
         expectRemaining(queue, numbers(4, 10));
         expectRemaining(queue("transacted"), "committed");
@@ -53,10 +53,10 @@ class RestartTest extends Scenario {
         expect(consumer(queue("xa")), "prepared");
     }
 
-    private void restartBroker() throws Exception {
+    static void restartBroker(Scenario scenario) throws Exception {
         Process restart = new ProcessBuilder("sh", "-c", System.getenv("BROKER_RESTART")).inheritIO().start();
         assertEquals(0, restart.waitFor(), "exit status of BROKER_RESTART");
-        connectTo("failover:(" + URL + ")?maxReconnectDelay=200&maxReconnectAttempts=300&updateURIsSupported=false")
-                .close();
+        String options = "?maxReconnectDelay=200&maxReconnectAttempts=300&updateURIsSupported=false";
+        scenario.connectTo("failover:(" + URL + ")" + options).close();
     }
 }

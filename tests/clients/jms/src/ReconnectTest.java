@@ -1,0 +1,71 @@
+import static org.junit.jupiter.api.Assertions.*;
+
+import java.util.concurrent.Future;
+import javax.jms.*;
+import org.apache.activemq.ActiveMQConnection;
+import org.apache.activemq.command.ActiveMQQueue;
+import org.junit.jupiter.api.Test;
+
+/** A failover: client that comes back while the broker still takes its old socket for alive. */
+class ReconnectTest extends Scenario {
+    @Test
+    void newSocketTakesOverTheClientIdAndTheSubscription() throws Exception {
+        Relay relay = relay();
+        MessageConsumer subscriber =
+                session(connectTo(Relay.failover(relay), clientId()), AUTO).createDurableSubscriber(topic, "sub");
+        abandonAndAwaitReconnect(relay);
+
+        send(topic, "after");
+        expect(subscriber, "after");
+    }
+
+    @Test
+    void temporaryQueueIsRestored() throws Exception {
+        Relay relay = relay();
+        Session session = session(connectTo(Relay.failover(relay)), AUTO);
+        TemporaryQueue temporary = session.createTemporaryQueue();
+        MessageConsumer consumer = session.createConsumer(temporary);
+        abandonAndAwaitReconnect(relay);
+        // This returns only once the broker has everything that the client replayed before it.
+        session.createConsumer(queue);
+
+        send(session(AUTO, "jms.watchTopicAdvisories=false"), temporary, "reply");
+        expect(consumer, "reply");
+    }
+
+    @Test
+    void waitingPullIsReplayed() throws Exception {
+        Relay relay = relay();
+        ActiveMQConnection connection = connectTo(Relay.failover(relay), prefetch(0));
+        Future<Message> waiting = inBackground(session(connection, AUTO).createConsumer(queue)::receive);
+        abandonAndAwaitReconnect(relay);
+        session(connection, AUTO).createConsumer(queue("barrier"));
+
+        send(queue, "pulled");
+        assertEquals("pulled", text(result(waiting)));
+    }
+
+    @Test
+    void resentCompositeSendReachesEachQueueOnce() throws Exception {
+        Relay relay = relay();
+        Session session = session(connectTo(Relay.failover(relay)), AUTO);
+        MessageProducer producer = session.createProducer(new ActiveMQQueue(id + ".a," + id + ".b"));
+        relay.loseBrokerTraffic();
+        Future<?> sending = inBackground(() -> {
+            producer.send(session.createTextMessage("resent"));
+            return null;
+        });
+        await("the broker has the message", () -> browse(queue("b"), null).contains("resent"));
+        relay.cut();
+
+        result(sending);
+        expectRemaining(queue("a"), "resent");
+        expectRemaining(queue("b"), "resent");
+    }
+
+    private static void abandonAndAwaitReconnect(Relay relay) throws Exception {
+        int before = relay.connections();
+        relay.abandon();
+        await("the client has reconnected", () -> relay.connections() > before);
+    }
+}
