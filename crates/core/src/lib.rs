@@ -8,6 +8,8 @@
 mod api;
 mod engine;
 mod model;
+#[cfg(test)]
+mod simulation;
 mod spec;
 mod state;
 mod store;

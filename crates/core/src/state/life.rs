@@ -1,5 +1,6 @@
 //! Starting and stopping, and the core's side of commits and checkpoints.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use junctionmq_log::{Appender, Batch};
@@ -68,7 +69,7 @@ impl Core {
             core.ensure_namespace(name);
         }
         core.recover_transactions();
-        for queue in core.model.queues.keys().copied().collect::<Vec<_>>() {
+        for queue in core.model.queues.keys().copied().collect::<BTreeSet<_>>() {
             core.mark_used(queue);
             core.defer(queue);
         }
@@ -91,7 +92,7 @@ impl Core {
     pub fn stop(&mut self) {
         if self.stopped.is_none() {
             self.stopped = Some(Closed::Shutdown);
-            for session in self.sessions.keys().copied().collect::<Vec<_>>() {
+            for session in self.sessions.keys().copied().collect::<BTreeSet<_>>() {
                 self.end_session(session, Closed::Shutdown);
             }
             self.change(Change::Close);
