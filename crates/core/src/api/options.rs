@@ -22,7 +22,7 @@ pub struct Options {
     pub max_message_bytes: usize,
     /// How long a [timed](crate::ConsumerSpec::timed) delivery may stay unsettled, unless its queue says.
     pub consumer_timeout: Option<Duration>,
-    /// Publishers are blocked while the disk has less room than this.
+    /// Publishers are blocked while the disk has less room than this, or than two segments and 4 MiB.
     pub min_free_disk_bytes: u64,
     /// A checkpoint follows each time that the log grows by this much, which bounds what a restart replays.
     pub checkpoint_bytes: u64,

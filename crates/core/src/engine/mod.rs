@@ -1,7 +1,7 @@
 //! Joins the core to its disk and its clock.
 //!
 //! Each method here is one blocking step. [`tasks`] runs them on a runtime, and the simulation runs them by hand.
-//! Locks are taken in this order: the keeper, the writer, the core.
+//! Locks are taken in this order: the keeper or the reading, the writer, the core.
 
 mod keeper;
 pub mod tasks;
@@ -41,6 +41,8 @@ pub struct Engine {
     writer: Mutex<Writer>,
     /// A moving average of how long a commit takes, in microseconds.
     commit_micros: AtomicU64,
+    /// Held during one of the core's own reads.
+    reading: Mutex<()>,
     checkpoint: Arc<Checkpoint>,
     keeper: Mutex<Keeper>,
     failure: SetOnce<StoreError>,
@@ -58,13 +60,15 @@ pub enum Flushed {
 
 impl Engine {
     /// Recovers the data and commits a new epoch.
-    pub fn open(disk: Arc<dyn Disk>, options: Options, clock: Clock) -> Result<Self, StoreError> {
+    pub fn open(disk: Arc<dyn Disk>, mut options: Options, clock: Clock) -> Result<Self, StoreError> {
         if options.max_message_bytes > Options::MAX_MESSAGE_BYTES {
             return Err(StoreError(format!(
                 "the message size limit can be {} bytes at most",
                 Options::MAX_MESSAGE_BYTES
             )));
         }
+        // With less, a full disk could not log the settlements and the checkpoint that would free it.
+        options.min_free_disk_bytes = options.min_free_disk_bytes.max(2 * options.log.segment_size_bytes + (4 << 20));
         check_format(&*disk).map_err(StoreError::new)?;
         // Recovery needs room of its own. The keeper takes the reserve again if the disk allows.
         reserve::release(&*disk).map_err(StoreError::new)?;
@@ -85,6 +89,7 @@ impl Engine {
             writer: Mutex::new(log.writer),
             commit_micros: AtomicU64::new(0),
             reader: log.reader,
+            reading: Mutex::new(()),
             failure: SetOnce::new(),
             options,
             signals,
@@ -144,6 +149,7 @@ impl Engine {
 
     /// Carries out one of the core's own reads. Returns whether there was one.
     pub fn read(&self) -> bool {
+        let _alone = self.reading.lock();
         let Some(read) = self.lock().next_read() else { return false };
         let results = self.reader.read(&read.spans);
         self.lock().finish_read(read, results);
@@ -153,6 +159,10 @@ impl Engine {
     /// Ends every session, and leaves the data so that the next start has nothing to replay.
     pub fn close(&self) -> Result<(), StoreError> {
         self.lock().stop();
+        while !self.lock().close() {
+            self.read();
+            self.flush_all()?;
+        }
         self.flush_all()?;
         self.keep_for_shutdown();
         self.check_sound()

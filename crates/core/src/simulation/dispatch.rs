@@ -142,7 +142,7 @@ fn queues_that_share_a_window_take_turns() {
         peer.send(queue, [queue; 3]);
         peer.consume(queue, ConsumerSpec::default());
     }
-    for expected in ["a", "b", "a", "b"] {
+    for expected in ["a", "a", "b", "a", "b"] {
         let deliveries = rig.deliveries(&mut peer);
         assert_eq!(texts(deliveries.iter().map(text)), [expected]);
         peer.settle(&deliveries[0], Outcome::Accept);

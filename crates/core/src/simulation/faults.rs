@@ -12,14 +12,15 @@ use junctionmq_message::{Schedule, Table, Value};
 
 use super::{Peer, Rig, dead_letters_to, edited, text};
 use crate::engine::Flushed;
-use crate::{BindingSpec, ConsumerSpec, Delivery, Event, ExchangeSpec, Flow, Outcome, Target, TransactionId};
+use crate::{BindingSpec, ConsumerSpec, Delivery, Event, ExchangeSpec, Outcome, Target, TransactionId};
 
 /// `rejecting` dead-letters into `dead`, and the model counts the two as one, so a move must be whole or absent.
 /// Nothing reads `idle`, so its few messages pin old segments until they are compacted.
 const QUEUES: [&str; 6] = ["plain", "rejecting", "dead", "quorum", "stream", "idle"];
 /// Not a queue: its items are the prepared branches.
 const PREPARED: &str = "prepared";
-const STEPS: usize = 900;
+/// The most steps between two restarts.
+const STEPS: usize = 450;
 
 /// A queue and the id of a message in it.
 type Item = (&'static str, u64);
@@ -138,11 +139,11 @@ impl Run<'_> {
         }
         match self.rng.u8(..4) {
             0 => rig.disk.fail_sync_after(self.rng.u64(..40)),
-            1 => rig.disk.set_capacity(Some(rig.disk.used_bytes() + self.rng.u64(..100_000))),
+            1 => rig.disk.set_capacity(Some(rig.disk.used_bytes() + self.rng.u64(..20_000))),
             2 => {}
             _ => rig.disk.cut_power_after(self.rng.u64(..300)),
         }
-        for _ in 0..self.rng.usize(..STEPS / 2) {
+        for _ in 0..self.rng.usize(..STEPS) {
             if !self.observe(&mut life)? {
                 break;
             }
@@ -211,9 +212,7 @@ impl Run<'_> {
     }
 
     fn publish(&mut self, life: &mut Life) {
-        if life.peer.session.lock().flow() != Flow::Open {
-            return;
-        }
+        // It ignores flow control, so that the log itself meets the full disk.
         self.next_id += 1;
         let (id, body) = (self.next_id, body(self.next_id));
         let (target, queues) = match self.rng.u8(..30) {
@@ -372,10 +371,6 @@ fn nothing_confirmed_is_lost_whatever_the_disk_does() {
 
 #[test]
 fn the_simulation_notices_when_syncs_do_nothing() {
-    let failures = (0..10).filter_map(|seed| {
-        // redb may panic on a file that lost half of a commit, which is a loss noticed too.
-        std::panic::catch_unwind(|| simulate(seed, false, &mut Coverage::default())).ok()?.err()
-    });
-    let failures: Vec<_> = failures.collect();
+    let failures: Vec<_> = (0..10).filter_map(|seed| simulate(seed, false, &mut Coverage::default()).err()).collect();
     assert!(failures.iter().any(|failure| failure.contains("is lost")), "{failures:?}");
 }

@@ -41,7 +41,7 @@ impl Format for TableFormat {
 pub fn small_options() -> Options {
     Options {
         formats: Formats(vec![&TableFormat]),
-        min_free_disk_bytes: 64 << 10,
+        min_free_disk_bytes: 0,
         checkpoint_bytes: 24 << 10,
         log: LogOptions { segment_size_bytes: 16 << 10, spare_segments: 1, entry_size_bytes: 2 << 10 },
         ..Options::default()

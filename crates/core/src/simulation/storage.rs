@@ -65,7 +65,6 @@ fn only_a_crash_marks_undelivered_messages_as_redelivered() {
     peer.send("q", ["delivered", "waiting"]);
     peer.consume("q", ConsumerSpec { prefetch: Some(1), ..ConsumerSpec::default() });
     rig.deliveries(&mut peer);
-    rig.engine.lock().stop();
     drop(peer);
     let marks = |rig: &Rig| Vec::from_iter(rig.browse("q").iter().map(|delivery| delivery.redelivered));
     let rig = rig.restart();

@@ -88,15 +88,23 @@ impl Core {
         }
     }
 
-    /// Ends every session for a shutdown, and logs that no delivery is unaccounted for.
+    /// Ends every session for a shutdown. Only the moves that are in line go on.
     pub fn stop(&mut self) {
         if self.stopped.is_none() {
             self.stopped = Some(Closed::Shutdown);
             for session in self.sessions.keys().copied().collect::<BTreeSet<_>>() {
                 self.end_session(session, Closed::Shutdown);
             }
+        }
+    }
+
+    /// After [`Core::stop`], logs that no delivery is unaccounted for. Returns `false` while moves remain.
+    pub fn close(&mut self) -> bool {
+        let done = self.moves.is_empty();
+        if done {
             self.change(Change::Close);
         }
+        done
     }
 
     /// Ends every session at once, and logs nothing more.
@@ -105,6 +113,8 @@ impl Core {
         self.channels.clear();
         self.consumers.clear();
         self.transactions.clear();
+        self.moves = Default::default();
+        self.peeking.clear();
         for (id, session) in self.sessions.drain() {
             self.ended.insert(id, Closed::Failed);
             session.wake.notify_one();

@@ -30,9 +30,6 @@ pub fn limited(spans: impl Iterator<Item = Span>) -> Vec<Span> {
 
 impl Core {
     pub fn next_read(&mut self) -> Option<Read> {
-        if self.stopped.is_some() {
-            return None;
-        }
         // Moves and selectors take turns, since either can go on for long.
         if self.moves.cold && (self.peeking.is_empty() || self.next_number().is_multiple_of(2)) {
             let cold = self.moves.spans().take_while(|span| self.journal.cached(*span).is_none());
@@ -57,9 +54,6 @@ impl Core {
     }
 
     pub fn finish_read(&mut self, read: Read, results: Vec<Result<Bytes, ReadError>>) {
-        if self.stopped.is_some() {
-            return;
-        }
         let Some(id) = read.consumer else {
             self.moves.cold = false;
             return results.into_iter().for_each(|stored| self.move_first(stored));

@@ -28,9 +28,9 @@ pub enum Timer {
 impl Core {
     /// Ends a batch of commands.
     pub fn finish(&mut self) {
-        while self.stopped.is_none() {
+        loop {
             self.move_cached();
-            let Some(queue) = self.touched.pop_front() else { break };
+            let Some(queue) = self.touched.pop_front().filter(|_| self.stopped.is_none()) else { break };
             if let Some(desk) = self.desks.get_mut(&queue) {
                 desk.touched = false;
                 self.attend(queue);

@@ -3,6 +3,7 @@
 //! It is primary data, since the log before that position is reclaimed. Each snapshot is one transaction. redb checks
 //! its own checksums only in a repair, so every row of bytes carries one of ours.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use junctionmq_log::{Disk, DiskFile};
@@ -35,10 +36,13 @@ pub struct Checkpoint {
     database: Database,
 }
 
-fn failed(cause: impl std::fmt::Display) -> StoreError {
-    StoreError(format!(
-        "{FILE} cannot be used: {cause}; check the disk and its free space, or restore the data folder from a backup"
-    ))
+/// Runs a use of redb, which may panic on a damaged file, and says what to do if it fails.
+fn guarded<T>(action: impl FnOnce() -> Result<T, Failure>) -> Result<T, StoreError> {
+    let result = catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| Err("it is damaged".into()));
+    result.map_err(|cause| {
+        let advice = "check the disk and its free space, or restore the data folder from a backup";
+        StoreError(format!("{FILE} cannot be used: {cause}; {advice}"))
+    })
 }
 
 fn checksum(row: &[u8]) -> [u8; 4] {
@@ -73,12 +77,12 @@ impl Checkpoint {
             disk.sync_folder()?;
             database(disk.open(FILE)?)
         };
-        Ok(Self { database: open().map_err(failed)? })
+        Ok(Self { database: guarded(open)? })
     }
 
     /// Reads the whole file against redb's checksums.
     pub fn verify(&mut self) -> Result<(), StoreError> {
-        self.database.check_integrity().map(drop).map_err(failed)
+        guarded(|| Ok(self.database.check_integrity()?)).map(drop)
     }
 
     /// Fills an empty model with all but the pages' entries.
@@ -120,11 +124,11 @@ impl Checkpoint {
 
     /// Adds a snapshot, durably.
     pub fn write(&self, snapshot: &Snapshot) -> Result<(), StoreError> {
-        self.transact(|transaction| write_rows(transaction, snapshot)).map_err(failed)
+        guarded(|| self.transact(|transaction| write_rows(transaction, snapshot)))
     }
 
     fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Failure>) -> Result<T, StoreError> {
-        read(&self.database.begin_read().map_err(failed)?).map_err(failed)
+        guarded(|| read(&self.database.begin_read()?))
     }
 
     fn transact(&self, write: impl FnOnce(&WriteTransaction) -> Result<(), Failure>) -> Result<(), Failure> {
