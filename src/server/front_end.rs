@@ -14,12 +14,12 @@ const DETECTION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The readers of every protocol's stored messages. All are needed, whichever listeners are on.
 pub(super) fn formats() -> Formats {
-    Formats(vec![&junctionmq_amqp::AmqpFormat])
+    Formats(vec![&junctionmq_amqp::AmqpFormat, &junctionmq_openwire::OpenWireFormat])
 }
 
 /// Whether this build has the front end for a listener. The port of one that it lacks stays closed.
 pub(super) fn speaks(protocol: Protocol) -> bool {
-    !matches!(protocol, Protocol::OpenWire | Protocol::Stomp)
+    protocol != Protocol::Stomp
 }
 
 /// Serves one client until its connection ends.
@@ -27,7 +27,8 @@ pub(super) async fn serve(listener: Protocol, stream: TcpStream, client: Client)
     let protocol = if listener == Protocol::Auto { detect(&stream, &client).await } else { Some(listener) };
     match protocol {
         Some(Protocol::Amqp) => junctionmq_amqp::serve(stream, client).await,
-        Some(missing @ (Protocol::OpenWire | Protocol::Stomp)) => {
+        Some(Protocol::OpenWire) => junctionmq_openwire::serve(stream, client).await,
+        Some(missing @ Protocol::Stomp) => {
             info!(peer = %client.peer(), "connection closed: this build does not speak {missing}");
         }
         Some(Protocol::Auto | Protocol::Http) | None => {}
