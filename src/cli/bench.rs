@@ -10,7 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use junctionmq_bench::load::{self, Flow, Latency, Limit, Plan, Progress, QueueType, Report};
 use serde_json::{Map, Value, json};
 
-use super::remote::{Remote, short_string};
+use super::remote::Remote;
 use super::{print, raise_open_file_limit};
 
 const DEFAULT_DURATION: Duration = Duration::from_secs(10);
@@ -20,7 +20,7 @@ pub struct Bench {
     #[command(flatten)]
     remote: Remote,
     /// The durable queue to use. Consumers discard whatever they find in it
-    #[arg(long, value_name = "NAME", default_value = "bench", value_parser = short_string)]
+    #[arg(long, value_name = "NAME", default_value = "bench")]
     queue: String,
     /// Spread the load over this many queues, NAME-1, NAME-2 and so on
     #[arg(long, value_name = "N", default_value_t = 1)]

@@ -1,11 +1,13 @@
 //! `serve`: one broker for the life of the process.
 
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use junctionmq::{Config, Server};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::oneshot;
 use tracing::{error, info, warn};
 
 use super::background::LOG_FOLDER;
@@ -34,8 +36,9 @@ impl Serve {
             rustix::process::setsid().context("cannot leave the terminal's session")?;
             config.log.file.get_or_insert_with(|| folder.join(LOG_FOLDER).join("junctionmq.log"));
         }
-        // The claim comes first, so that a second broker never touches the first one's log.
-        let mut run_file = RunFile::claim(&folder)?;
+        // The claim comes first, so that a second broker never touches the first one's log. It is never dropped,
+        // because `stop` takes its end for the end of the process.
+        let mut run_file = ManuallyDrop::new(RunFile::claim(&folder)?);
         logging::install(&config.log)?;
         let logs_to_file = config.log.file.is_some();
         block_on(serve(config, &folder, &mut run_file))?.inspect_err(|cause| {
@@ -47,15 +50,18 @@ impl Serve {
 }
 
 async fn serve(mut config: Config, folder: &Path, run_file: &mut RunFile) -> Result<()> {
-    // A signal that comes during recovery is kept until the broker can stop cleanly.
     let mut signals = StopSignals::listen()?;
-    let wanted_connections = config.max_connections;
-    if let Some(files) = raise_open_file_limit() {
-        let room = files - RESERVED_FILES.min(files / 2);
-        config.max_connections = wanted_connections.min(room.try_into().unwrap_or(usize::MAX));
-    }
-    let server = Server::start(config.clone())?;
-    if config.max_connections < wanted_connections {
+    let is_short_of_files = fit_connections_to_open_files(&mut config);
+    let for_server = config.clone();
+    let server = tokio::select! {
+        started = on_thread(|| Server::start(for_server)) => started??,
+        // Nobody has been served, and recovery may be cut off at any point.
+        signal = signals.next() => {
+            info!(signal, "stopped during recovery");
+            return Ok(());
+        }
+    };
+    if is_short_of_files {
         warn!("the limit on open files leaves room for {} connections; raise `ulimit -Hn`", config.max_connections);
     }
     if config.users.is_empty() && server.endpoints().iter().any(|endpoint| !endpoint.address.ip().is_loopback()) {
@@ -68,14 +74,28 @@ async fn serve(mut config: Config, folder: &Path, run_file: &mut RunFile) -> Res
         signal = signals.next() => info!(signal, "stopping"),
         () = server.failed() => {}
     }
-    let (stopped, outcome) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || stopped.send(server.stop()));
     tokio::select! {
-        outcome = outcome => outcome??,
+        stopped = on_thread(|| server.stop()) => stopped??,
         signal = signals.next() => bail!("{signal} cut the stop short; the next start recovers as after a crash"),
     }
     info!("stopped");
     Ok(())
+}
+
+/// Lowers `max_connections` if connections could take the files that the store needs, and returns whether it did.
+fn fit_connections_to_open_files(config: &mut Config) -> bool {
+    let files = raise_open_file_limit().unwrap_or(u64::MAX);
+    let room = (files - RESERVED_FILES.min(files / 2)).try_into().unwrap_or(usize::MAX);
+    let wanted = config.max_connections;
+    config.max_connections = wanted.min(room);
+    room < wanted
+}
+
+/// Runs blocking work that, unlike that of `spawn_blocking`, does not hold up the exit.
+fn on_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> oneshot::Receiver<T> {
+    let (done, outcome) = oneshot::channel();
+    std::thread::spawn(move || done.send(work()));
+    outcome
 }
 
 /// Neither a full disk nor a closed standard output is a reason not to serve.

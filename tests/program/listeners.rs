@@ -25,6 +25,30 @@ fn the_shared_port_detects_amqp() {
 }
 
 #[test]
+fn the_shared_port_detects_openwire() {
+    let home = Home::new();
+    let broker = home.serve("");
+    // A WireFormatInfo: size, type, magic, version 12, and no properties.
+    let mut stream = dial(broker.address("openwire"), b"\0\0\0\x0e\x01ActiveMQ\0\0\0\x0c\0");
+    let mut answer = [0; 13];
+    stream.read_exact(&mut answer).unwrap();
+    assert_eq!(&answer[4..], b"\x01ActiveMQ");
+}
+
+#[test]
+fn stomp_clients_land_in_their_listeners_namespace() {
+    let home = Home::new();
+    let broker = home.serve_configured("vhosts = ['shop']\n[listeners.openwire]\nnamespace = 'shop'");
+    for (listener, vhost) in [("stomp", ""), ("openwire", "shop")] {
+        let frames = format!("CONNECT\n\n\0SEND\ndestination:/queue/q\n\nby {listener}\0DISCONNECT\nreceipt:end\n\n\0");
+        let answer = read_until_closed(dial(broker.address(listener), frames.as_bytes()));
+        assert_mentions(&answer, &["CONNECTED", "receipt-id:end"]);
+        let received = home.command(&format!("receive q -n 1 --url {}/{vhost}", broker.url("amqp"))).succeeds();
+        assert_eq!(received, format!("by {listener}\n"));
+    }
+}
+
+#[test]
 fn the_shared_port_closes_on_other_protocols_and_logs_why() {
     let home = Home::new();
     let broker = home.serve("");

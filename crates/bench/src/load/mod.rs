@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use junctionmq_amqp::wire::TableBuf;
-pub use plan::{Limit, MIN_SIZE_BYTES, Plan, PlanError, QueueType};
+pub use plan::{Limit, Plan, PlanError, QueueType};
 use report::Tally;
 pub use report::{Flow, Latency, Report};
 use tokio::task::JoinSet;

@@ -5,7 +5,10 @@ use std::time::Duration;
 use crate::client::Url;
 
 /// The smallest body: it carries the run's id and the time at which it was sent.
-pub const MIN_SIZE_BYTES: usize = 16;
+pub(super) const MIN_SIZE_BYTES: usize = 16;
+
+/// Leaves room for a number within AMQP's 255 bytes.
+const MAX_NAME_BYTES: usize = 240;
 
 /// The load to put on a broker.
 #[derive(Debug, Clone)]
@@ -81,6 +84,7 @@ impl Plan {
         let too_few = |workers: usize| (1..self.queues).contains(&workers);
         let faults = [
             (self.queues == 0 || self.in_flight == 0 || self.rate == Some(0), "queues, window and rate start at 1"),
+            (self.queue.is_empty() || self.queue.len() > MAX_NAME_BYTES, "the queue's name must have 1 to 240 bytes"),
             (self.publishers == 0 && self.consumers == 0, "a run needs a publisher or a consumer"),
             (
                 too_few(self.publishers) || too_few(self.consumers),

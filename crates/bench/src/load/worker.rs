@@ -12,8 +12,9 @@ use junctionmq_amqp::wire::Properties;
 use tokio::sync::watch;
 use tokio::time::sleep_until;
 
+use super::plan::MIN_SIZE_BYTES;
 use super::report::Tally;
-use super::{Limit, MIN_SIZE_BYTES, Plan, Progress};
+use super::{Limit, Plan, Progress};
 use crate::client::{Connection, Error, Event, Publisher};
 
 /// One publisher's part of the plan's messages. They are numbered across publishers, and dealt out in turn.
