@@ -14,12 +14,7 @@ const DETECTION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The readers of every protocol's stored messages. All are needed, whichever listeners are on.
 pub(super) fn formats() -> Formats {
-    Formats(vec![&junctionmq_amqp::AmqpFormat, &junctionmq_openwire::OpenWireFormat])
-}
-
-/// Whether this build has the front end for a listener. The port of one that it lacks stays closed.
-pub(super) fn speaks(protocol: Protocol) -> bool {
-    protocol != Protocol::Stomp
+    Formats(vec![&junctionmq_amqp::AmqpFormat, &junctionmq_openwire::OpenWireFormat, &junctionmq_stomp::StompFormat])
 }
 
 /// Serves one client until its connection ends.
@@ -28,9 +23,7 @@ pub(super) async fn serve(listener: Protocol, stream: TcpStream, client: Client)
     match protocol {
         Some(Protocol::Amqp) => junctionmq_amqp::serve(stream, client).await,
         Some(Protocol::OpenWire) => junctionmq_openwire::serve(stream, client).await,
-        Some(missing @ Protocol::Stomp) => {
-            info!(peer = %client.peer(), "connection closed: this build does not speak {missing}");
-        }
+        Some(Protocol::Stomp) => junctionmq_stomp::serve(stream, client).await,
         Some(Protocol::Auto | Protocol::Http) | None => {}
     }
 }

@@ -22,8 +22,7 @@ pub(super) fn open_all(config: &Config) -> Result<Vec<Port>, Error> {
     let open = |(name, address): (&str, SocketAddr)| {
         open(config, name, address).map_err(|cause| Error::Listen { listener: name.into(), address, cause })
     };
-    let spoken = |(name, _): &(&str, _)| super::front_end::speaks(config.listeners[*name].protocol);
-    config.addresses()?.into_iter().filter(spoken).map(open).collect()
+    config.addresses()?.into_iter().map(open).collect()
 }
 
 fn open(config: &Config, name: &str, address: SocketAddr) -> io::Result<Port> {
