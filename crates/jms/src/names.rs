@@ -26,8 +26,12 @@ pub fn create<R>(core: &mut Locked<'_, R>, destination: &Destination) -> Result<
 
 /// Makes a destination ready for use. A missing queue or topic is created, and a missing temporary one is an error.
 pub fn ensure<R>(core: &mut Locked<'_, R>, destination: &Destination) -> Result<(), Error> {
+    if destination.is_wildcard() { Ok(()) } else { ensure_named(core, destination) }
+}
+
+/// Like [`ensure`], but a wildcard stands only for itself.
+pub(crate) fn ensure_named<R>(core: &mut Locked<'_, R>, destination: &Destination) -> Result<(), Error> {
     match destination.kind {
-        _ if destination.is_wildcard() => Ok(()),
         Kind::Queue => ensure_queue(core, destination),
         Kind::Topic => Ok(core.ensure_exchange(&destination.name)?),
         _ if core.exists(destination.target()) => Ok(()),

@@ -1,12 +1,13 @@
 //! Sending a message to destinations.
 
-use junctionmq_core::{ChannelId, Locked, Published, Target, TransactionId};
+use junctionmq_core::{ChannelId, Locked, Published, TransactionId};
 use junctionmq_message::{Format, Message};
 
-use crate::names::matching_queues;
-use crate::{Destination, Error, ErrorKind, Kind, ensure, scheduler};
+use crate::names::ensure_named;
+use crate::{Destination, Error, ErrorKind, scheduler};
 
 /// Sends one message to all `destinations`, creating those that are missing. A reply on `channel` confirms it.
+/// As in ActiveMQ, a wildcard is to a sender a name like any other.
 ///
 /// `format` is the sender's own. It reads a request to `ActiveMQ.Scheduler.Management`, which is carried out at once.
 pub fn send<R>(
@@ -23,23 +24,10 @@ pub fn send<R>(
         let request = format.view(&message).map_err(|error| ErrorKind::MessageFormat.because(error))?;
         return scheduler::manage(core, request);
     }
-    let mut matched = Vec::new();
-    for destination in destinations {
-        match destination.kind {
-            // As in ActiveMQ, a sender's wildcard matches queues, but is a topic like any other.
-            Kind::Topic => core.ensure_exchange(&destination.name)?,
-            _ if destination.is_wildcard() => matched.extend(matching_queues(core, destination)?),
-            _ => ensure(core, destination)?,
-        }
-    }
+    destinations.iter().try_for_each(|destination| ensure_named(core, destination))?;
     let published = match destinations {
-        [only] if matched.is_empty() => core.publish(channel, &[only.target()], message, transaction),
-        // A wildcard is the name of no queue, so as a target it adds nothing.
-        _ => {
-            let targets =
-                destinations.iter().map(Destination::target).chain(matched.iter().map(|name| Target::Queue(name)));
-            core.publish(channel, &Vec::from_iter(targets), message, transaction)
-        }
+        [only] => core.publish(channel, &[only.target()], message, transaction),
+        _ => core.publish(channel, &Vec::from_iter(destinations.iter().map(Destination::target)), message, transaction),
     };
     check_accepted(published?)
 }

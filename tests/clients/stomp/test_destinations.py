@@ -69,12 +69,11 @@ def test_wildcards_match_names_made_later(client, name, kind):
     client.expect(subscriptions[">"], "all.a.b")
 
 
-def test_wildcard_sends_to_and_browses_the_queues_that_exist(client, queue):
+def test_wildcard_browses_each_match_and_is_one_queue_to_a_sender(client, queue):
     client.send(queue + ".a", "a")
     client.send(queue + ".b", "b")
-    assert sorted(texts(client.browse(queue + ".*"))) == ["a", "b"]
-    client.send(queue + ".*", "both")
-    assert [client.drain(f"{queue}.{end}") for end in "ab"] == [["a", "both"], ["b", "both"]]
+    client.send(queue + ".*", "once")
+    assert sorted(texts(client.browse(queue + ".*"))) == ["a", "b", "once"]
 
 
 def test_virtual_topic_fills_each_consumer_queue(client, name):

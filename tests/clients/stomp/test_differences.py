@@ -79,7 +79,7 @@ def test_transaction_with_a_refused_send_commits_nothing(client, queue):
         ("SUBSCRIBE", {"id": "x" * 1025}, "id is longer than 1024 bytes"),
         ("SUBSCRIBE", {"browser": "true"}, "a browser needs a queue"),
         ("SEND", {"destination": "/queue/"}, "1 to 255 bytes"),
-        ("SEND", {"destination": "/queue/none.*"}, "no queue matches"),
+        ("SUBSCRIBE", {"destination": "/queue/none.*", "browser": "true"}, "no queue matches"),
         ("SEND", {"AMQ_SCHEDULED_DELAY": "5s"}, "AMQ_SCHEDULED_DELAY must be a whole number"),
         ("SEND", {"AMQ_SCHEDULED_CRON": "soon"}, "cron"),
         ("MESSAGE", {}, "only a server sends MESSAGE"),
