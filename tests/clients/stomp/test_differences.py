@@ -133,3 +133,23 @@ def test_scheduled_message_can_be_listed_and_removed(client, queue, name):
     job = client.receive(jobs).headers["scheduledJobId"]
     client.send(management, "", AMQ_SCHEDULER_ACTION="REMOVE", scheduledJobId=job)
     client.expect(client.subscribe(queue), "kept")
+
+
+def test_leaving_in_mid_stream_neither_loses_nor_repeats_a_message(client, dial, queue):
+    bodies = [str(n) for n in range(3000)]
+    sender = dial()
+    sender.login()
+    sender.write("".join(f"SEND\ndestination:{queue}\n\n{body}\0" for body in bodies))
+    sender.write("DISCONNECT\nreceipt:sent\n\n\0")
+    assert sender.read().cmd == "RECEIPT"
+
+    received = []
+    for leave in ["UNSUBSCRIBE\nid:1", "DISCONNECT"]:
+        consumer = dial()
+        consumer.login()
+        consumer.write(f"SUBSCRIBE\nid:1\ndestination:{queue}\nactivemq.prefetchSize:5\n\n\0")
+        received.append(consumer.read().body)
+        consumer.write(f"{leave}\nreceipt:left\n\n\0")
+        while (frame := consumer.read()).cmd == "MESSAGE":
+            received.append(frame.body)
+    assert received + client.drain(queue) == bodies
