@@ -119,8 +119,8 @@ impl Connection {
             (Ok(Command::ShutdownInfo(_)), _) => return link.close(),
             (_, Login::Refused(fault)) => Err(fault.clone()),
             (Ok(Command::ConnectionInfo(info)), _) => self.log_in(&info),
-            // Closing a connection that was never used removes it all the same.
-            (Ok(Command::RemoveInfo(_)), _) => Ok(()),
+            // A failover: client opens its replay with the first, and may remove a connection that it never replayed.
+            (Ok(Command::ConnectionControl(_) | Command::RemoveInfo(_)), _) => Ok(()),
             (Ok(Command::BrokerInfo(_)), _) => Err(fault::refusal("networks of brokers are not supported")),
             _ => Err(fault::refusal("send a ConnectionInfo before any other command")),
         };
