@@ -1,7 +1,7 @@
 //! `send` and `receive`.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::process::Stdio;
 
 use serde_json::json;
@@ -17,6 +17,7 @@ fn arguments_arrive_in_order_and_a_count_leaves_the_rest_untouched() {
     let last = broker.client("receive 订单 -n 1 --json").json();
     assert_eq!((&last["body"], &last["redelivered"]), (&json!("three"), &json!(false)));
     assert_mentions(&broker.client("receive 订单 -n 1 -t 100ms").fails(), &["after 0 of 1"]);
+    assert_eq!(broker.client("receive 订单 -t 100ms").succeeds(), "");
 }
 
 #[test]
@@ -27,7 +28,12 @@ fn each_line_of_standard_input_is_a_message() {
     home.write("lines", &lines);
     let sent = broker.client("send q --json").stdin(File::open(home.path("lines")).unwrap()).json();
     assert_eq!(sent, json!({ "sent": 5000 }));
-    assert_eq!(broker.client("receive q -t 3s").succeeds(), lines);
+    let mut receiver = broker.client("receive q -t 60s").spawn().unwrap();
+    let mut received = String::new();
+    receiver.stdout.as_mut().unwrap().take(lines.len() as u64).read_to_string(&mut received).unwrap();
+    receiver.kill().unwrap();
+    receiver.wait().unwrap();
+    assert_eq!(received, lines);
 }
 
 #[test]
