@@ -4,7 +4,7 @@ use junctionmq_amqp::wire::method::*;
 use junctionmq_amqp::wire::{Method, Properties};
 use junctionmq_message::{Table, Value};
 
-use crate::support::{Peer, announce, broker, handshake, method, publish};
+use crate::support::{Peer, announce, broker, frame, handshake, method, publish};
 
 fn persistent(queue: &str, body: &[u8]) -> Vec<u8> {
     publish(queue, Properties { delivery_mode: Some(2), ..Default::default() }, body)
@@ -146,4 +146,18 @@ async fn stopping_the_broker_closes_connections_with_320() {
     peer.expect(&["connection.update-secret-ok"]).await;
     broker.close().await.unwrap();
     assert_eq!(peer.close().await, "connection 320 CONNECTION_FORCED - the broker is shutting down");
+}
+
+#[tokio::test]
+async fn frame_max_of_4096_is_accepted_and_kept_to() {
+    let broker = broker().await;
+    let mut peer = Peer::connect(&broker);
+    let mut input = handshake(ConnectionTuneOk { frame_max: 4096, ..Default::default() });
+    input.extend([method(1, &ChannelOpen {}), announce(1, "nowhere", b"\0\0", 4096)].concat());
+    // A payload of the whole `frame_max` is what some clients send.
+    peer.write(&[input, frame(3, 1, &[0; 4096])].concat()).await;
+    peer.expect(&["connection.start", "connection.tune", "connection.open-ok", "channel.open-ok", "basic.return"])
+        .await;
+    let sizes = [peer.frame().await.size(), peer.frame().await.size(), peer.frame().await.size()];
+    assert_eq!(sizes[1..], [4096, 16]);
 }
