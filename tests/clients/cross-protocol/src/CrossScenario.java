@@ -40,6 +40,11 @@ abstract class CrossScenario {
         return (JmsClient) connect(Protocol.JMS);
     }
 
+    /** The messages in ActiveMQ.DLQ whose type is this test's name. */
+    Inbox deadLetters() throws Exception {
+        return jms().subscribe(Address.queue("ActiveMQ.DLQ"), "JMSType = '" + name + "'");
+    }
+
     /** Sends the letter through the queue, and returns it as it arrives. */
     Letter pass(Protocol from, Protocol to, Letter letter) throws Exception {
         connect(from).send(queue, letter);

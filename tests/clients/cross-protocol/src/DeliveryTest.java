@@ -1,9 +1,11 @@
 import static org.junit.jupiter.api.Assertions.*;
 
 import jakarta.jms.Session;
+import jakarta.jms.Topic;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -88,6 +90,32 @@ class DeliveryTest extends CrossScenario {
         }
 
         assertEquals("paid.eu", inbox.next().text());
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"JMS", "STOMP"})
+    void headersExchangeRoutesByProperty(Protocol from) throws Exception {
+        AmqpClient amqp = amqp();
+        amqp.channel.exchangeDeclare(name, "headers", true);
+        String bound = amqp.channel.queueDeclare().getQueue();
+        amqp.channel.queueBind(bound, name, "", Map.of("city", "上海"));
+        Client sender = connect(from);
+        for (String city : List.of("北京", "上海")) {
+            sender.send(topic, Letter.of(city).with(letter -> letter.properties.put("city", city)));
+        }
+
+        assertEquals("上海", amqp.consume(bound).next().text());
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"AMQP", "STOMP"})
+    void durableSubscriberCollectsFromOtherProtocolsWhileOffline(Protocol from) throws Exception {
+        Session session = jms().session;
+        Topic events = session.createTopic(name);
+        session.createDurableSubscriber(events, "audit").close();
+        connect(from).send(topic, Letter.of("while away"));
+
+        assertEquals("while away", JmsClient.listen(session.createDurableSubscriber(events, "audit")).next().text());
     }
 
     @Test

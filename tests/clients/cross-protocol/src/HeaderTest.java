@@ -1,6 +1,8 @@
 import static org.junit.jupiter.api.Assertions.*;
 
+import java.math.BigDecimal;
 import java.time.Duration;
+import java.util.Date;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -76,6 +78,49 @@ class HeaderTest extends CrossScenario {
         connect(from).send(topic, Letter.of("event").with(letter -> letter.tag = "已支付.eu"));
 
         assertEquals("已支付.eu", inbox.next().tag);
+    }
+
+    @ParameterizedTest
+    @EnumSource(names = {"JMS", "STOMP"})
+    void tagSentToAQueueIsTheRoutingKey(Protocol from) throws Exception {
+        Letter sent = Letter.of("order").with(letter -> letter.tag = "已支付");
+
+        assertEquals("已支付", pass(from, Protocol.AMQP, sent).tag);
+    }
+
+    /** Every dead letter has such headers, in x-death. */
+    @ParameterizedTest
+    @EnumSource(names = {"JMS", "STOMP"})
+    void amqpHeaderTypesThatJmsLacksDoNotSpoilTheMessage(Protocol to) throws Exception {
+        Letter sent = Letter.of("order");
+        sent.properties.putAll(Map.of(
+                "table", Map.of("list", List.of(1, "二")), "price", new BigDecimal("12.34"),
+                "time", new Date(1_700_000_000_000L), "raw", new byte[] {0, -1}, "city", "上海"));
+        sent.properties.put("void", null);
+
+        Letter received = pass(Protocol.AMQP, to, sent);
+        assertEquals("上海", received.properties.get("city"));
+        assertEquals("12.34", received.properties.get("price").toString());
+        assertTrue(received.properties.get("table").toString().contains("二"));
+    }
+
+    @Test
+    void correlationIdTooLongForAnAmqpPropertyArrivesWholeInAHeader() throws Exception {
+        Letter sent = Letter.of("order").with(letter -> letter.correlationId = "长".repeat(100));
+
+        Letter received = pass(Protocol.JMS, Protocol.AMQP, sent);
+        assertNull(received.correlationId);
+        assertEquals(sent.correlationId, received.properties.get("x-correlation-id"));
+    }
+
+    @Test
+    void repeatingJmsScheduleReachesAmqpEachTime() throws Exception {
+        Inbox inbox = amqp().subscribe(queue);
+        Letter sent = Letter.of("tick");
+        sent.properties.putAll(Map.of("AMQ_SCHEDULED_PERIOD", 100L, "AMQ_SCHEDULED_REPEAT", 2));
+        jms().send(queue, sent);
+
+        assertEquals(List.of("tick", "tick", "tick"), inbox.texts(3));
     }
 
     @EachDirection

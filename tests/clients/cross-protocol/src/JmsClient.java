@@ -4,6 +4,7 @@ import jakarta.jms.*;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Map;
+import java.util.UUID;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ScheduledMessage;
@@ -21,6 +22,7 @@ final class JmsClient implements Client {
         // Otherwise the client would hide an expired message that the broker delivered.
         factory.setConsumerExpiryCheckEnabled(false);
         connection = (ActiveMQConnection) factory.createConnection();
+        connection.setClientID(UUID.randomUUID().toString());
         connection.start();
         session = connection.createSession(false, Session.AUTO_ACKNOWLEDGE);
     }

@@ -31,13 +31,12 @@ class NameTest extends CrossScenario {
 
     @Test
     void adoptedQueueKeepsTheDeadLetterQueueThatTheDeclareLeavesOut() throws Exception {
-        JmsClient jms = jms();
-        jms.send(queue, Letter.of("poison").with(letter -> letter.type = name));
+        jms().send(queue, Letter.of("poison").with(letter -> letter.type = name));
         AmqpClient amqp = amqp();
         amqp.channel.queueDeclare(name, true, false, false, null);
         amqp.channel.basicReject(amqp.channel.basicGet(name, false).getEnvelope().getDeliveryTag(), false);
 
-        assertEquals("poison", jms.subscribe(Address.queue("ActiveMQ.DLQ"), "JMSType = '" + name + "'").next().text());
+        assertEquals("poison", deadLetters().next().text());
     }
 
     @Test
