@@ -42,20 +42,20 @@ pub struct Consumer {
     pub prefetch: usize,
     pub pull: Pull,
     pub dispatched: Dispatched,
-    /// How many of `dispatched` the client has handed to its application, and so no longer buffers.
-    pub consumed: usize,
-    /// The latest sequence that the application is known to have seen.
-    pub last_seen: i64,
+    /// How many of `dispatched` the client says it has handed to its application. Where it reorders its buffer by
+    /// priority, that can be more than the order of dispatch shows.
+    pub reported: usize,
     /// The credit that the core has, and what it has used for deliveries that have not got here yet.
     pub credit: i64,
 }
 
 impl Consumer {
     pub fn balance(&mut self, core: &mut Core) {
-        self.consumed = self.consumed.clamp(self.dispatched.pledged(), self.dispatched.len());
+        self.reported = self.reported.min(self.dispatched.len());
+        let buffered = self.dispatched.len() - self.reported.max(self.dispatched.seen());
         let wanted = match self.prefetch {
             0 => i64::from(self.pull != Pull::Idle),
-            prefetch => prefetch as i64 - (self.dispatched.len() - self.consumed) as i64,
+            prefetch => prefetch as i64 - buffered as i64,
         };
         if wanted != self.credit {
             core.add_credit(self.channel, wanted - self.credit);
@@ -83,14 +83,17 @@ impl Consumer {
             // It comes from before a reconnect. The message is delivered again, which only a transaction must hear of.
             return transaction.map_or(Ok(Vec::new()), |_| Err(unmatched()));
         };
-        self.last_seen = self.last_seen.max(last);
+        // The client also expires and poisons messages as they arrive, ahead of others that it buffers.
+        if !matches!(ack.ack_type, AckType::Expired | AckType::Poison) {
+            self.dispatched.see_through(last);
+        }
         let count = usize::try_from(ack.message_count).unwrap_or(0);
         let outcome = match ack.ack_type {
             AckType::Standard | AckType::Individual => Outcome::Accept,
             AckType::Poison => Outcome::Reject(ack.poison_cause.as_ref().map(|cause| cause.to_string().into())),
             AckType::Expired => Outcome::Expired,
             AckType::Delivered => {
-                self.consumed += count;
+                self.reported += count;
                 self.balance(core);
                 return Ok(Vec::new());
             }
@@ -127,7 +130,7 @@ impl Consumer {
             sequences.inspect(|sequence| self.dispatched.set_pledged(*sequence, true)).collect()
         } else {
             sequences.for_each(|sequence| self.dispatched.remove(sequence));
-            self.consumed = self.consumed.saturating_sub(range.len());
+            self.reported = self.reported.saturating_sub(range.len());
             Vec::new()
         };
         self.balance(core);
@@ -144,7 +147,7 @@ impl Consumer {
                 self.dispatched.remove(sequence);
             }
         }
-        self.consumed = self.consumed.saturating_sub(sequences.len());
+        self.reported = self.reported.saturating_sub(sequences.len());
         self.balance(core);
     }
 
@@ -156,12 +159,10 @@ impl Consumer {
         if let Source::Destinations(source) = &mut self.source {
             source.stop(core);
         }
-        if last_seen != LAST_SEEN_UNKNOWN {
-            let own = self.dispatched.tag(last_seen).map_or(self.last_seen, |_| self.last_seen.max(last_seen));
-            if let Some((_, first_unseen)) = self.dispatched.unpledged(own + 1..=i64::MAX).first() {
-                // This fails only if the session has ended, which has returned them already.
-                let _ = core.settle(self.channel, *first_unseen..=u64::MAX, Outcome::Release, None);
-            }
+        self.dispatched.see_through(last_seen);
+        if let Some(tag) = self.dispatched.first_unseen_tag().filter(|_| last_seen != LAST_SEEN_UNKNOWN) {
+            // This fails only if the session has ended, which has returned them already.
+            let _ = core.settle(self.channel, tag..=u64::MAX, Outcome::Release, None);
         }
         core.close_channel(self.channel);
     }

@@ -65,8 +65,7 @@ impl Consumers {
             prefetch: info.prefetch_size.try_into().unwrap_or(0),
             pull: Pull::Idle,
             dispatched: Default::default(),
-            consumed: 0,
-            last_seen: 0,
+            reported: 0,
             credit: 0,
         };
         consumer.balance(core);

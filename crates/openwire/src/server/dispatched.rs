@@ -25,7 +25,10 @@ pub struct Dispatched {
     /// Each entry's hash and sequence. One id can be there twice, as when a message died in two subscriptions.
     by_id: BTreeSet<(u64, i64)>,
     hasher: RandomState,
-    pledged: usize,
+    /// The application has seen the messages up to this sequence.
+    seen_through: i64,
+    /// How many of those are here.
+    seen: usize,
 }
 
 impl Dispatched {
@@ -33,9 +36,21 @@ impl Dispatched {
         self.entries.len()
     }
 
-    /// How many were acknowledged in transactions that have not ended.
-    pub fn pledged(&self) -> usize {
-        self.pledged
+    /// How many of them the application has seen.
+    pub fn seen(&self) -> usize {
+        self.seen
+    }
+
+    /// Notes that the application has seen the message of `sequence`, if that is here, and so those before it.
+    pub fn see_through(&mut self, sequence: i64) {
+        if sequence > self.seen_through && self.entries.contains_key(&sequence) {
+            self.seen += self.entries.range(self.seen_through + 1..=sequence).count();
+            self.seen_through = sequence;
+        }
+    }
+
+    pub fn first_unseen_tag(&self) -> Option<u64> {
+        self.entries.range(self.seen_through + 1..).next().map(|(_, entry)| entry.tag)
     }
 
     pub fn hash(&self, id: &MessageId) -> u64 {
@@ -66,14 +81,13 @@ impl Dispatched {
 
     pub fn set_pledged(&mut self, sequence: i64, is_pledged: bool) {
         if let Some(entry) = self.entries.get_mut(&sequence) {
-            self.pledged = self.pledged + usize::from(is_pledged) - usize::from(entry.is_pledged);
             entry.is_pledged = is_pledged;
         }
     }
 
     pub fn remove(&mut self, sequence: i64) {
         if let Some(entry) = self.entries.remove(&sequence) {
-            self.pledged -= usize::from(entry.is_pledged);
+            self.seen -= usize::from(sequence <= self.seen_through);
             self.by_id.remove(&(entry.id_hash, sequence));
         }
     }

@@ -61,6 +61,19 @@ class RedeliveryTest extends Scenario {
     }
 
     @Test
+    void expiryInTheBufferDoesNotNarrowTheWindow() throws Exception {
+        MessageConsumer consumer = session(CLIENT, prefetch(2)).createConsumer(queue);
+        send(queue, numbers(0, 4));
+        expect(consumer, numbers(0, 4));
+        send(queue, "stale", 4, 1000, tagged());
+        Message stale = send(queue, "stale", 4, 1000, tagged());
+        send(queue, "fresh");
+        awaitExpiry(stale);
+
+        expect(consumer, "fresh");
+    }
+
+    @Test
     void consumerClosedBeforeTheCommitStillConsumes() throws Exception {
         send(queue, "consumed", "prefetched");
         Session session = session(TRANSACTED);
