@@ -161,7 +161,7 @@ impl<R> Locked<'_, R> {
     /// however many targets lead there. A missing exchange is an error, and a missing queue is no route.
     ///
     /// The core also checks the size and the schedule, reads `x-delay` at an `x-delayed-message` exchange, and,
-    /// outside a transaction, drops a resend. In a transaction the message is routed now and enters its queues at
+    /// outside a local transaction, drops a resend. In a transaction the message is routed now and enters its queues at
     /// the commit.
     pub fn publish(
         &mut self,

@@ -13,8 +13,12 @@ pub struct ResendWindow {
 }
 
 impl ResendWindow {
+    pub fn last(&self, producer: u64) -> Option<u64> {
+        self.generations.iter().find_map(|known| known.get(&producer)).copied()
+    }
+
     pub fn has_seen(&self, producer: u64, sequence: u64) -> bool {
-        self.generations.iter().find_map(|known| known.get(&producer)).is_some_and(|last| sequence <= *last)
+        self.last(producer).is_some_and(|last| sequence <= last)
     }
 
     pub fn record(&mut self, producer: u64, sequence: u64) {

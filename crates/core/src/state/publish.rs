@@ -49,9 +49,15 @@ impl Core {
         let (session, namespace) = self.context(channel)?;
         self.check_publish(namespace, targets, &message)?;
         transaction.map_or(Ok(()), |transaction| self.check_takes_work(transaction, 1))?;
-        let producer = message.envelope.producer.filter(|_| transaction.is_none());
-        let producer = producer
+        let mut producer = message
+            .envelope
+            .producer
             .map(|Producer { id, sequence }| (XxHash3_64::oneshot_with_seed(namespace, id.as_bytes()), sequence));
+        if let Some(transaction) = transaction
+            && let Some((producer, sequence)) = producer.take()
+        {
+            self.note_sequence(transaction, producer, sequence);
+        }
         if producer.is_some_and(|(producer, sequence)| self.model.resends.has_seen(producer, sequence)) {
             // The first copy may not be on disk yet.
             self.owe(channel, self.journal.latest());

@@ -3,7 +3,7 @@
 //! A transaction's messages are logged as they come, and kept alive by entries in the staging lane. Its commit logs
 //! only where they go and what it settles, in one batch. A prepared branch has that list as an object of its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use super::channel::Lease;
@@ -35,6 +35,8 @@ pub struct Transaction {
     /// Offsets in the staging lane.
     staged: Vec<u64>,
     settlements: Vec<Settlement>,
+    /// The last sequence of each producer that has published in a branch.
+    sequences: BTreeMap<u64, u64>,
 }
 
 struct Settlement {
@@ -102,6 +104,28 @@ impl Core {
         Ok(())
     }
 
+    pub(super) fn note_sequence(&mut self, id: TransactionId, producer: u64, sequence: u64) {
+        if let Some(branch) = self.transactions.get_mut(&id).filter(|transaction| transaction.xid.is_some()) {
+            branch.sequences.insert(producer, sequence);
+        }
+    }
+
+    /// A client that loses the answer to a commit replays the whole branch, whose messages must not arrive twice.
+    ///
+    /// Only an equal sequence proves that: a lower one may belong to a branch that was suspended while a later one ran.
+    fn drop_resent_branch(&mut self, id: TransactionId) {
+        let Some(branch) = self.transactions.get_mut(&id) else { return };
+        let sequences = std::mem::take(&mut branch.sequences);
+        if sequences.iter().any(|(producer, sequence)| self.model.resends.last(*producer) == Some(*sequence)) {
+            branch.arrivals.clear();
+        }
+        for (producer, sequence) in sequences {
+            if !self.model.resends.has_seen(producer, sequence) {
+                self.change(Change::Sequence { producer, sequence });
+            }
+        }
+    }
+
     /// Keeps one publish's stored messages for the commit.
     pub(super) fn stage(&mut self, id: TransactionId, mut arrivals: Vec<Arrival>) -> Admitted {
         let namespace = self.transactions[&id].namespace;
@@ -143,6 +167,7 @@ impl Core {
                 self.abandon(id);
                 return Ok(false);
             }
+            self.drop_resent_branch(id);
             let prepared = self.lasting_part(id, xid);
             let object = self.create(Object::Prepared(prepared))?;
             self.transactions.entry(id).and_modify(|transaction| transaction.prepared = Some(object));
@@ -247,11 +272,11 @@ impl Core {
             self.add_transaction(Transaction {
                 namespace,
                 xid,
-                sessions: Vec::new(),
                 prepared,
                 arrivals,
                 staged,
                 settlements,
+                ..Transaction::default()
             });
         }
         for namespace in self.model.namespaces.keys().copied().collect::<Vec<_>>() {

@@ -15,6 +15,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 pub const MAX_MESSAGE_BYTES: usize = 1 << 20;
+pub const MIN_FREE_DISK_BYTES: u64 = 4 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub async fn broker() -> Broker {
@@ -25,6 +26,7 @@ pub async fn broker_on(disk: Arc<dyn Disk>) -> Broker {
     let mut options = Options::default();
     options.formats = Formats(vec![&OpenWireFormat]);
     options.max_message_bytes = MAX_MESSAGE_BYTES;
+    options.min_free_disk_bytes = MIN_FREE_DISK_BYTES;
     options.log.segment_size_bytes = 1 << 20;
     Broker::open(disk, options).await.unwrap()
 }

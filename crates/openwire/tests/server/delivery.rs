@@ -1,5 +1,9 @@
 //! Acknowledgements, windows and logins, in orders that a real client produces only by chance.
 
+use std::sync::Arc;
+
+use junctionmq_core::{Credentials, Flow, Target};
+use junctionmq_log::FaultyDisk;
 use junctionmq_openwire::wire::*;
 
 use crate::client::*;
@@ -14,7 +18,7 @@ fn pull_now() -> Box<MessagePull> {
 
 /// The sequences of the messages that `name` has ready.
 async fn remaining(broker: &junctionmq_core::Broker, name: &str) -> Vec<i64> {
-    let mut client = Client::logged_in(broker, "inspector").await;
+    let mut client = Client::logged_in(broker, name).await;
     client.call(consumer(name, 0)).await.unwrap();
     let mut sequences = Vec::new();
     loop {
@@ -109,6 +113,29 @@ async fn headers_that_would_break_or_mislead_a_consumer_are_left_out() {
         let received = client.dispatch().await.unwrap();
         assert_eq!((received.reply_to, received.user_id), (None, None));
     }
+}
+
+#[tokio::test]
+async fn an_acknowledgement_overtakes_a_send_that_waits_for_the_disk() {
+    let disk = FaultyDisk::new(1);
+    let broker = broker_on(Arc::new(disk.clone())).await;
+    let (mut client, dispatched) = with_three_dispatched(&broker).await;
+    disk.set_capacity(Some(disk.used_bytes() + MIN_FREE_DISK_BYTES / 2));
+    let address = "127.0.0.1:0".parse().unwrap();
+    let observer = broker.client(address, address, "/");
+    let mut observer = observer.open::<()>(&observer.authenticate(Credentials::Anonymous).unwrap(), None).unwrap();
+    while observer.lock().flow() != Flow::DiskFull {
+        tokio::task::yield_now().await;
+    }
+
+    client.send(message("waiting", 4), false).await;
+    client.call(ack(&dispatched[0], &dispatched[2], 3)).await.unwrap();
+    assert!(!observer.lock().exists(Target::Queue("waiting")));
+
+    disk.set_capacity(None);
+    client.call(FlushCommand {}).await.unwrap();
+    client.finished().await;
+    assert_eq!((remaining(&broker, "q").await, remaining(&broker, "waiting").await), (vec![], vec![4]));
 }
 
 #[tokio::test]

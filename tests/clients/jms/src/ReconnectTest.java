@@ -2,6 +2,7 @@ import static org.junit.jupiter.api.Assertions.*;
 
 import java.util.concurrent.Future;
 import javax.jms.*;
+import javax.transaction.xa.Xid;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.junit.jupiter.api.Test;
@@ -61,6 +62,41 @@ class ReconnectTest extends Scenario {
         result(sending);
         expectRemaining(queue("a"), "resent");
         expectRemaining(queue("b"), "resent");
+    }
+
+    @Test
+    void preparedBranchIsNotStoredAgainByItsReplay() throws Exception {
+        Relay relay = relay();
+        Xid xid = XaBranch.xid(id, 1);
+        XaBranch branch = preparedBranch(relay, xid);
+        abandonAndAwaitReconnect(relay);
+
+        branch.resource().commit(xid, false);
+        expectRemaining(queue, "a", "b");
+    }
+
+    @Test
+    void branchWhoseCommitWasNotAnsweredIsStoredOnce() throws Exception {
+        Relay relay = relay();
+        Xid xid = XaBranch.xid(id, 1);
+        XaBranch branch = preparedBranch(relay, xid);
+        relay.loseBrokerTraffic();
+        Future<?> committing = inBackground(() -> {
+            branch.resource().commit(xid, false);
+            return null;
+        });
+        await("the broker has committed", () -> browse(queue, null).contains("b"));
+        relay.cut();
+
+        result(committing);
+        expectRemaining(queue, "a", "b");
+    }
+
+    private XaBranch preparedBranch(Relay relay, Xid xid) throws Exception {
+        XaBranch branch = XaBranch.openAt(this, Relay.failover(relay));
+        branch.within(xid, () -> send(branch.session(), queue, "a", "b"));
+        branch.resource().prepare(xid);
+        return branch;
     }
 
     private static void abandonAndAwaitReconnect(Relay relay) throws Exception {
