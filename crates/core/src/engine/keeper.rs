@@ -111,6 +111,7 @@ impl Engine {
         if self.disk.free_bytes().unwrap_or(0) < 4 * snapshot.size_bytes() + COMMIT_OVERHEAD_BYTES {
             return Ok(());
         }
+        self.check_sound()?;
         self.checkpoint.write(snapshot)?;
         let mut core = self.lock();
         core.publish_checkpoint(snapshot);

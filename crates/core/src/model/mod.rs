@@ -14,6 +14,8 @@ pub mod record;
 mod resend;
 pub mod routing;
 pub mod snapshot;
+#[cfg(test)]
+mod tests;
 pub mod trie;
 
 use std::collections::{BTreeMap, BTreeSet};
