@@ -93,7 +93,7 @@ impl Client {
             Credentials::Password { user, password } => (user, Some(password)),
         };
         self.identify(user, password).map_err(|cause| {
-            tracing::warn!(peer = %self.peer, user = ?password.map(|_| user), cause, "login failed");
+            tracing::warn!(peer = %self.peer, user = ?password.map_or("", |_| user), cause, "login failed");
             LoginError::Refused
         })
     }

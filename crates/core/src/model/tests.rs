@@ -18,7 +18,9 @@ fn naive_match(pattern: &[Segment<'_>], name: &[&str]) -> bool {
     match (pattern.split_first(), name.split_first()) {
         (None, rest) => rest.is_none(),
         (Some((Segment::Any, tail)), _) => (0..=name.len()).any(|taken| naive_match(tail, &name[taken..])),
-        (Some((first, tail)), Some((word, rest))) => [Segment::One, Segment::Word(word)].contains(first) && naive_match(tail, rest),
+        (Some((first, tail)), Some((word, rest))) => {
+            [Segment::One, Segment::Word(word)].contains(first) && naive_match(tail, rest)
+        }
         (Some(_), None) => false,
     }
 }
@@ -126,7 +128,13 @@ proptest! {
 
 #[test]
 fn a_jms_wildcard_ends_at_its_angle_bracket_and_takes_a_hash_literally() {
-    let cases = [("a.>", "a", true), ("a.>.x", "a.b.c", true), ("a.*", "a", false), ("a.#", "a.b", false), ("a.#", "a.#", true)];
+    let cases = [
+        ("a.>", "a", true),
+        ("a.>.x", "a.b.c", true),
+        ("a.*", "a", false),
+        ("a.#", "a.b", false),
+        ("a.#", "a.#", true),
+    ];
     for (pattern, name, expected) in cases {
         assert_eq!(matches_wildcard(pattern, name), expected, "{pattern} on {name}");
     }
