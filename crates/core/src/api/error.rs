@@ -45,6 +45,9 @@ pub enum Closed {
     /// The same client connected again and took over its claim.
     #[error("the client connected again")]
     Replaced,
+    /// The client read nothing while the names that it watches kept changing.
+    #[error("the client has left too many notices unread")]
+    Overrun,
     /// The disk failed.
     #[error("the broker's store failed")]
     Failed,

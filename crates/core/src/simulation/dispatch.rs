@@ -252,3 +252,18 @@ fn a_client_that_reconnects_replaces_its_old_session_at_once() {
     assert_eq!(old.session.poll(&mut Vec::new()), Err(Closed::Replaced));
     assert_eq!(old.session.lock().queue("q").unwrap_err().kind, ErrorKind::Closed);
 }
+
+#[test]
+fn a_watcher_that_reads_nothing_is_closed_and_one_that_reads_is_not() {
+    let rig = Rig::new();
+    let [mut stuck, mut reading, mut churning] = [(); 3].map(|()| rig.connect());
+    for peer in [&mut stuck, &mut reading] {
+        peer.session.lock().watch(peer.channel, crate::Watch::SharedQueues);
+    }
+    for _ in 0..60 {
+        churning.declare("q", Table::new());
+        churning.session.lock().delete_queue("q", crate::DeleteIf::default()).unwrap();
+        assert_eq!(rig.events(&mut reading).len(), 2);
+    }
+    assert_eq!(stuck.session.poll(&mut Vec::new()), Err(Closed::Overrun));
+}

@@ -58,6 +58,7 @@ impl Core {
             touched: Default::default(),
             deferred: Default::default(),
             draining: Vec::new(),
+            overrun: Vec::new(),
             peeking: Default::default(),
             steps: SLICE_STEPS,
             routes: Default::default(),
@@ -112,6 +113,7 @@ impl Core {
         self.stopped = Some(Closed::Failed);
         self.channels.clear();
         self.consumers.clear();
+        self.watchers.clear();
         self.transactions.clear();
         self.moves = Default::default();
         self.peeking.clear();

@@ -107,6 +107,8 @@ pub struct Core {
     /// Queues whose work outlasted a slice.
     deferred: VecDeque<ObjectId>,
     draining: Vec<ChannelId>,
+    /// Sessions to end before this batch of commands does.
+    overrun: Vec<SessionId>,
     /// Consumers that wait for cold messages' properties.
     peeking: VecDeque<ConsumerId>,
     /// What is left of the current slice.

@@ -13,6 +13,9 @@ use crate::{ChannelId, Closed, ConsumerId, Error, ErrorKind, Event, NameChange, 
 /// The most channels, consumers, open transactions or claims that one session has, of each.
 const MAX_HANDLES: usize = 1 << 16;
 
+/// A watcher that leaves this many changes of names unread is closed, since nothing else slows them.
+const MAX_UNREAD_NOTICES: usize = if cfg!(test) { 100 } else { 1 << 18 };
+
 #[derive(Default)]
 pub struct SessionState {
     pub namespace: ObjectId,
@@ -154,6 +157,11 @@ impl Core {
         let watchers = self.watchers.iter().filter(|watcher| (watcher.0, watcher.2) == (namespace, watch));
         for channel in watchers.map(|watcher| watcher.1).collect::<Vec<_>>() {
             self.send(channel, 0, Event::Name(channel, change.clone()));
+            // A new watcher is sent every name at once, so only what goes beyond that counts.
+            let channel = &self.channels[&channel];
+            if channel.events.len() >= self.model.object_count() + MAX_UNREAD_NOTICES {
+                self.overrun.push(channel.session);
+            }
         }
     }
 

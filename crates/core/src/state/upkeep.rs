@@ -12,7 +12,7 @@ use super::{Core, SLICE_STEPS};
 use crate::model::page::NEVER;
 use crate::model::{ObjectId, Position};
 use crate::spec::queue::{DeadLetters, Overflow};
-use crate::{ChannelId, Event};
+use crate::{ChannelId, Closed, Event};
 
 /// What reading one page for expiry costs, in a slice's steps.
 const PAGE_STEPS: usize = 16;
@@ -28,6 +28,9 @@ pub enum Timer {
 impl Core {
     /// Ends a batch of commands.
     pub fn finish(&mut self) {
+        while let Some(session) = self.overrun.pop() {
+            self.end_session(session, Closed::Overrun);
+        }
         loop {
             self.move_cached();
             let Some(queue) = self.touched.pop_front().filter(|_| self.stopped.is_none()) else { break };
