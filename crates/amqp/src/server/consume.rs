@@ -6,7 +6,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use junctionmq_core::{ConsumerId, ConsumerSpec, Outcome, QueueSpec, Sharing};
+use junctionmq_core::{ConsumerId, ConsumerSpec, Outcome, QueueInfo, QueueKind, QueueSpec, Sharing};
 
 use super::Exception;
 use super::channel::{After, Channel, Command};
@@ -25,6 +25,22 @@ impl Channel {
     pub fn drop_consumer(&mut self, tag: &str, consumer: ConsumerId) -> bool {
         self.direct_replies.take_if(|(replies, _)| *replies == consumer);
         self.consumers.get(tag) == Some(&consumer) && self.consumers.remove(tag).is_some()
+    }
+}
+
+/// RabbitMQ's rules for which consumers a type of queue takes. The core is more liberal, for other protocols' sake.
+fn check_fit(queue: &QueueInfo, consume: BasicConsume<'_>, spec: &ConsumerSpec) -> Result<(), Exception> {
+    let (name, is_stream) = (&queue.name, queue.kind == QueueKind::Stream);
+    if is_stream && spec.auto_ack {
+        Err(Exception::not_implemented(format_args!(
+            "automatic acknowledgement not supported by stream queue '{name}'"
+        )))
+    } else if is_stream && spec.prefetch.is_none() {
+        Err(Exception::precondition(format_args!("consumer prefetch count is not set for stream queue '{name}'")))
+    } else if !is_stream && consume.arguments.get("x-stream-offset").is_some() {
+        Err(Exception::precondition(format_args!("invalid arg 'x-stream-offset' for queue '{name}': it is no stream")))
+    } else {
+        Ok(())
     }
 }
 
@@ -60,7 +76,11 @@ impl Command<'_, '_> {
         spec.timed = true;
         let consumer = match consume.queue {
             DIRECT_REPLY_TO => self.consume_direct_replies(spec)?,
-            queue => self.core.consume(self.channel.id, &self.queue_name(queue)?, spec)?,
+            queue => {
+                let queue = self.core.queue(&self.queue_name(queue)?)?;
+                check_fit(&queue, consume, &spec)?;
+                self.core.consume(self.channel.id, &queue.name, spec)?
+            }
         };
         self.reply_unless(consume.no_wait, &BasicConsumeOk { consumer_tag: &tag });
         self.channel.consumers.insert(tag.clone(), consumer);

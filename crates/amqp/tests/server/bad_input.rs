@@ -16,6 +16,7 @@ async fn check(cases: &[(Vec<u8>, &str)]) {
     let broker = broker().await;
     let mut bystander = Peer::open(&broker).await;
     bystander.declare("q", Table::new()).await;
+    bystander.declare("stream", [("x-queue-type", "stream")]).await;
     for (input, expected) in cases {
         let mut peer = Peer::open(&broker).await;
         peer.write(input).await;
@@ -92,6 +93,19 @@ async fn unacceptable_requests_close_only_their_channel() {
         (method(1, &BasicAck { delivery_tag: 9, multiple: true }), "channel 406"),
         (method(1, &BasicGet::default()), "channel 404 NOT_FOUND - no previously declared queue"),
         (method(1, &QueuePurge { queue: &"队".repeat(85), no_wait: true }), "channel 404 NOT_FOUND - no queue '队"),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn consumer_must_fit_the_type_of_its_queue() {
+    let mut offset = TableBuf::default();
+    let arguments = offset.push("x-stream-offset", "first").as_table();
+    let consume = |queue, no_ack| method(1, &BasicConsume { queue, no_ack, arguments, ..Default::default() });
+    check(&[
+        (consume("stream", true), "connection 540 NOT_IMPLEMENTED - automatic acknowledgement"),
+        (consume("stream", false), "channel 406 PRECONDITION_FAILED - consumer prefetch count is not set"),
+        (consume("q", false), "channel 406 PRECONDITION_FAILED - invalid arg 'x-stream-offset'"),
     ])
     .await;
 }

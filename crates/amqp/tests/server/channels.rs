@@ -161,3 +161,14 @@ async fn frame_max_of_4096_is_accepted_and_kept_to() {
     let sizes = [peer.frame().await.size(), peer.frame().await.size(), peer.frame().await.size()];
     assert_eq!(sizes[1..], [4096, 16]);
 }
+
+#[tokio::test]
+async fn transient_publish_does_not_share_the_confirm_of_a_later_persistent_one() {
+    let broker = broker().await;
+    let mut peer = Peer::open(&broker).await;
+    peer.declare("q", Table::new()).await;
+    peer.call(&ConfirmSelect::default(), "confirm.select-ok").await;
+    peer.write(&[publish("q", Properties::default(), b""), persistent("q", b"")].concat().repeat(2)).await;
+    assert_eq!(peer.method().await, Method::BasicAck(BasicAck { delivery_tag: 1, multiple: false }));
+    assert_eq!(peer.method().await, Method::BasicAck(BasicAck { delivery_tag: 4, multiple: true }));
+}
