@@ -272,6 +272,11 @@ impl<R> Locked<'_, R> {
         self.core.prepare(channel, transaction)
     }
 
+    /// The name of a queue that has no room for all that a transaction sends it, and would refuse some at a commit now.
+    pub fn queue_without_room(&self, transaction: TransactionId) -> Option<String> {
+        self.core.queue_without_room(transaction)
+    }
+
     /// Carries out a transaction's publishes and settlements. A reply on `channel` waits until they are on disk.
     pub fn commit(&mut self, channel: ChannelId, transaction: TransactionId) -> Result<Published, Error> {
         self.core.commit(channel, transaction)

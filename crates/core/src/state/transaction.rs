@@ -16,6 +16,7 @@ use crate::model::page::{Entry, NEVER};
 use crate::model::queue::STAGING_LANE;
 use crate::model::record::Change;
 use crate::model::{ObjectId, Position};
+use crate::spec::queue::Overflow;
 use crate::{Branch, ChannelId, Error, ErrorKind, Outcome, Published, TransactionId};
 
 /// The most that one transaction holds: its settlements, and its messages counted once for each of their queues.
@@ -213,6 +214,19 @@ impl Core {
         }
         transaction.prepared.into_iter().for_each(|object| self.drop_object(object));
         Ok(transaction)
+    }
+
+    pub fn queue_without_room(&self, id: TransactionId) -> Option<String> {
+        let mut loads = BTreeMap::<_, (u64, u64)>::new();
+        for arrival in &self.transactions.get(&id)?.arrivals {
+            let (count, bytes) = loads.entry(arrival.queue).or_default();
+            (*count, *bytes) = (*count + 1, *bytes + u64::from(arrival.entry.body_bytes));
+        }
+        loads.into_iter().find_map(|(queue, (count, bytes))| {
+            let queue = self.model.queues.get(&queue)?;
+            (queue.rules.overflow != Overflow::DropHead && queue.would_overflow(count, bytes))
+                .then(|| queue.name.to_string())
+        })
     }
 
     pub fn commit(&mut self, channel: ChannelId, id: TransactionId) -> Result<Published, Error> {

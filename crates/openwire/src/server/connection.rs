@@ -59,7 +59,7 @@ impl Connection {
         connection
     }
 
-    /// Tight encoding and the cache save the client the most work. The broker has no stack traces to send.
+    /// The client chooses its encoding and cache. Stack traces are declined, since the broker has none to send.
     fn offer(&self) -> WireFormatInfo {
         let mut offer = WireFormatInfo { max_frame_bytes: self.max_frame_bytes(), ..WireFormatInfo::default() };
         offer.encoding.stack_traces = false;

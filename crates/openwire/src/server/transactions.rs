@@ -95,7 +95,7 @@ impl Transactions {
             TransactionStep::Prepare => self.prepare(core, id()?, consumers),
             TransactionStep::CommitOnePhase => self.commit(core, id()?, false, consumers).map(|()| Answer::Done),
             TransactionStep::CommitTwoPhase => self.commit(core, id()?, true, consumers).map(|()| Answer::Done),
-            // The broker completes nothing heuristically. As in ActiveMQ, forgetting a branch discards it.
+            // As in ActiveMQ, forgetting a branch discards it.
             TransactionStep::Rollback | TransactionStep::Forget => {
                 self.roll_back(core, id()?, consumers).map(|()| Answer::Done)
             }
@@ -146,6 +146,7 @@ impl Transactions {
             return Err(fault::refusal("a local transaction cannot be prepared"));
         }
         let branch = self.find(core, id)?;
+        self.check_room(core, id, branch, consumers)?;
         if branch.prepared || core.prepare(self.channel, branch.id)? {
             return Ok(Answer::Vote(XA_OK));
         }
@@ -164,12 +165,24 @@ impl Transactions {
         if is_second_phase && !found.prepared {
             return Err(fault::xa(XaCode::OutOfOrder, "the second phase of a commit needs a prepare before it"));
         }
+        self.check_room(core, id, found, consumers)?;
         let published = core.commit(self.channel, found.id);
         self.forget(core, id, consumers);
-        jms::check_accepted(published?).map_err(|error| match id {
-            TransactionId::Local(_) => error.into(),
-            TransactionId::Xa(_) => fault::xa(XaCode::PartlyCommitted, error),
-        })
+        // Only a prepared branch can get here with too little room, if a queue has filled since the prepare.
+        jms::check_accepted(published?).map_err(|error| fault::xa(XaCode::PartlyCommitted, error))
+    }
+
+    /// A client takes a failed commit for a rollback, so a full queue must undo the whole transaction.
+    fn check_room(
+        &mut self,
+        core: &mut Core,
+        id: &TransactionId,
+        found: Branch,
+        consumers: &mut Consumers,
+    ) -> Result<()> {
+        let Some(queue) = core.queue_without_room(found.id).filter(|_| !found.prepared) else { return Ok(()) };
+        self.roll_back(core, id, consumers)?;
+        Err(rolled_back(id, &ErrorKind::ResourceAllocation.because(format!("the queue {queue:?} is full")).into()))
     }
 
     fn roll_back(&mut self, core: &mut Core, id: &TransactionId, consumers: &mut Consumers) -> Result<()> {

@@ -4,22 +4,27 @@
 
 use foldhash::HashMap;
 
-use super::error::{Result, WireError};
+use super::error::{Result, WireError, within};
 use super::ids::Identifier;
 
 /// The slot of an object that the receiver must not store.
 pub(super) const NO_SLOT: i16 = -1;
+/// The most text that a peer may have us remember: 4 KiB for each slot of a cache of the usual size.
+const MAX_READ_CACHE_BYTES: usize = 4 << 20;
+/// A larger object is sent in full each time. One client's names must not fill the memory of another's connection.
+const MAX_CACHED_BYTES: usize = 1024;
 
 /// What the peer has told us to remember. A filled slot may hold null.
 #[derive(Debug)]
 pub(super) struct ReadCache {
     size: u16,
     slots: Vec<Option<Option<Identifier>>>,
+    bytes: usize,
 }
 
 impl ReadCache {
     pub fn new(size: u16) -> Self {
-        Self { size, slots: Vec::new() }
+        Self { size, slots: Vec::new(), bytes: 0 }
     }
 
     pub fn get(&self, slot: i16) -> Result<Option<Identifier>> {
@@ -36,12 +41,15 @@ impl ReadCache {
         if index >= self.slots.len() {
             self.slots.resize(index + 1, None);
         }
+        let size = |value: &Option<Identifier>| value.as_ref().map_or(0, Identifier::size_bytes);
+        let bytes = self.bytes + size(&value) - self.slots[index].as_ref().map_or(0, size);
+        self.bytes = within("the size in bytes of the marshal cache", bytes, MAX_READ_CACHE_BYTES)?;
         self.slots[index] = Some(value);
         Ok(())
     }
 
     pub fn clear(&mut self) {
-        self.slots.clear();
+        *self = Self::new(self.size);
     }
 }
 
@@ -64,7 +72,10 @@ impl WriteCache {
     }
 
     /// Picks the slot to overwrite. It keeps its old value until [`Self::fill`], as it does for the reader.
-    pub fn reserve(&mut self) -> i16 {
+    pub fn reserve(&mut self, value: &Identifier) -> i16 {
+        if value.size_bytes() > MAX_CACHED_BYTES {
+            return NO_SLOT;
+        }
         let slot = self.next;
         self.next = (slot + 1) % self.size;
         if usize::from(slot) == self.slots.len() {

@@ -131,6 +131,22 @@ identifiers! {
     Broker(BrokerId),
 }
 
+impl Identifier {
+    /// The size of its strings and byte arrays.
+    pub(super) fn size_bytes(&self) -> usize {
+        match self {
+            Self::Destination(Destination { name: text, .. })
+            | Self::Producer(ProducerId { connection_id: text, .. })
+            | Self::Consumer(ConsumerId { connection_id: text, .. })
+            | Self::Session(SessionId { connection_id: text, .. })
+            | Self::Connection(ConnectionId { value: text })
+            | Self::Broker(BrokerId { value: text }) => text.len(),
+            Self::Transaction(TransactionId::Local(id)) => id.connection_id.as_ref().map_or(0, |id| id.value.len()),
+            Self::Transaction(TransactionId::Xa(id)) => id.global_transaction_id.len() + id.branch_qualifier.len(),
+        }
+    }
+}
+
 impl Cacheable for Identifier {
     fn to_identifier(&self) -> Identifier {
         self.clone()

@@ -69,12 +69,14 @@ impl<'a> Writer<'a> {
         let Some(cache) = self.cache.as_deref_mut() else { return self.nested(value) };
         let identifier = value.map(T::to_identifier);
         let known = identifier.as_ref().and_then(|identifier| cache.find(identifier));
-        let slot = known.unwrap_or_else(|| if value.is_some() { cache.reserve() } else { NO_SLOT });
+        let slot = known.or_else(|| identifier.as_ref().map(|identifier| cache.reserve(identifier))).unwrap_or(NO_SLOT);
         self.flag(known.is_none());
         self.out.put_i16(slot);
         if known.is_none() {
             self.nested(value)?;
-            if let (Some(cache), Some(identifier)) = (self.cache.as_deref_mut(), identifier) {
+            if let (Some(cache), Some(identifier)) = (self.cache.as_deref_mut(), identifier)
+                && slot != NO_SLOT
+            {
                 cache.fill(slot, identifier);
             }
         }

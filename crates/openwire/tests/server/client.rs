@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use junctionmq_core::{Broker, Options};
+use junctionmq_core::{Broker, Credentials, Options, Session};
 use junctionmq_log::{Disk, MemoryDisk};
 use junctionmq_message::Formats;
 use junctionmq_openwire::wire::*;
@@ -29,6 +29,13 @@ pub async fn broker_on(disk: Arc<dyn Disk>) -> Broker {
     options.min_free_disk_bytes = MIN_FREE_DISK_BYTES;
     options.log.segment_size_bytes = 1 << 20;
     Broker::open(disk, options).await.unwrap()
+}
+
+/// A session straight on the core, for what OpenWire cannot declare or see.
+pub fn direct(broker: &Broker) -> Session<()> {
+    let address = "127.0.0.1:0".parse().unwrap();
+    let client = broker.client(address, address, "/");
+    client.open(&client.authenticate(Credentials::Anonymous).unwrap(), None).unwrap()
 }
 
 pub fn queue(name: &str) -> Option<Destination> {

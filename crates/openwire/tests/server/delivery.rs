@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use junctionmq_core::{Credentials, Flow, Target};
+use junctionmq_core::{Flow, QueueSpec, Target};
 use junctionmq_log::FaultyDisk;
+use junctionmq_message::{Envelope, FormatId, Table, Value};
 use junctionmq_openwire::wire::*;
 
 use crate::client::*;
@@ -121,9 +122,7 @@ async fn an_acknowledgement_overtakes_a_send_that_waits_for_the_disk() {
     let broker = broker_on(Arc::new(disk.clone())).await;
     let (mut client, dispatched) = with_three_dispatched(&broker).await;
     disk.set_capacity(Some(disk.used_bytes() + MIN_FREE_DISK_BYTES / 2));
-    let address = "127.0.0.1:0".parse().unwrap();
-    let observer = broker.client(address, address, "/");
-    let mut observer = observer.open::<()>(&observer.authenticate(Credentials::Anonymous).unwrap(), None).unwrap();
+    let mut observer = direct(&broker);
     while observer.lock().flow() != Flow::DiskFull {
         tokio::task::yield_now().await;
     }
@@ -136,6 +135,57 @@ async fn an_acknowledgement_overtakes_a_send_that_waits_for_the_disk() {
     client.call(FlushCommand {}).await.unwrap();
     client.finished().await;
     assert_eq!((remaining(&broker, "q").await, remaining(&broker, "waiting").await), (vec![], vec![4]));
+}
+
+#[tokio::test]
+async fn a_full_queue_refuses_sends_and_whole_transactions_and_stalls_nothing() {
+    let broker = broker().await;
+    let mut spec = QueueSpec::jms();
+    spec.arguments = Table::from([("x-max-length", Value::from(1)), ("x-overflow", "reject-publish".into())]);
+    direct(&broker).lock().declare_queue("small", spec).unwrap();
+    let (mut client, dispatched) = with_three_dispatched(&broker).await;
+    client.call(message("small", 1)).await.unwrap();
+    assert!(client.call(message("small", 2)).await.unwrap_err().starts_with("javax.jms.ResourceAllocationException"));
+
+    for (id, last_step, ending) in [
+        (LocalTransactionId::default().into(), TransactionStep::CommitOnePhase, "\"small\" is full"),
+        (TransactionId::from(XaTransactionId::default()), TransactionStep::Prepare, "xaErrorCode:100"),
+    ] {
+        let transaction_id = Some(id);
+        let step = |step| TransactionInfo { transaction_id: transaction_id.clone(), step, connection_id: None };
+        client.call(step(TransactionStep::Begin)).await.unwrap();
+        let ack = MessageAck { transaction_id: transaction_id.clone(), ..*ack(&dispatched[0], &dispatched[2], 3) };
+        client.call(Box::new(ack)).await.unwrap();
+        client
+            .call(Box::new(Message { transaction_id: transaction_id.clone(), ..*message("small", 3) }))
+            .await
+            .unwrap();
+        let refusal = client.call(step(last_step)).await.unwrap_err();
+        assert!(refusal.ends_with(ending), "{refusal}");
+    }
+    client.call(message("q", 4)).await.unwrap();
+    client.finished().await;
+    assert_eq!((remaining(&broker, "q").await, remaining(&broker, "small").await), (vec![1, 2, 3, 4], vec![1]));
+}
+
+#[tokio::test]
+async fn a_message_that_cannot_be_translated_is_dead_lettered_and_the_pull_goes_on() {
+    let broker = broker().await;
+    let mut session = direct(&broker);
+    {
+        let mut core = session.lock();
+        let channel = core.open_channel(junctionmq_core::Pacing::Prefetch).unwrap();
+        let envelope = Envelope { format: FormatId(200), ..Envelope::default() };
+        core.ensure_queue("q").unwrap();
+        let foreign = junctionmq_message::Message { envelope, ..Default::default() };
+        core.publish(channel, &[Target::Queue("q")], foreign, None).unwrap();
+    }
+    Client::logged_in(&broker, "c").await.call(message("q", 1)).await.unwrap();
+
+    assert_eq!(remaining(&broker, "q").await, [1]);
+    while session.lock().queue(junctionmq_core::DEAD_LETTER_QUEUE).map_or(0, |queue| queue.ready) != 1 {
+        tokio::task::yield_now().await;
+    }
 }
 
 #[tokio::test]

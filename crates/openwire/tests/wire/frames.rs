@@ -82,6 +82,21 @@ fn a_slot_must_be_in_range_and_filled() {
 }
 
 #[test]
+fn large_ids_fill_neither_cache() {
+    let name = "c".repeat(60_000);
+    let large =
+        Command::from(SessionInfo { session_id: Some(SessionId { connection_id: name.as_str().into(), value: 0 }) });
+    let once = encode(CACHED, std::slice::from_ref(&large));
+    assert_eq!(encode(CACHED, &[large.clone(), large]), once.repeat(2));
+
+    let in_slot = |slot| [&once[..11], &[0, slot], &once[13..]].concat();
+    let roomy = Encoding { cache_size: Some(1024), ..LOOSE };
+    assert!(decode(roomy, &in_slot(0).repeat(100)).is_ok());
+    let error = decode(roomy, &(0..100).flat_map(in_slot).collect::<Vec<_>>()).unwrap_err();
+    assert!(error.to_string().starts_with("the size in bytes of the marshal cache"), "{error}");
+}
+
+#[test]
 fn an_unknown_command_keeps_its_id_and_empties_the_cache() {
     let unknown = framed(b"\xC8\0\0\0\x09\x01fields");
     let frame = Frame { command_id: 9, response_required: true, command: Err(200) };
