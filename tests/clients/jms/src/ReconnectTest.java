@@ -1,6 +1,7 @@
 import static org.junit.jupiter.api.Assertions.*;
 
 import java.util.concurrent.Future;
+import java.util.concurrent.FutureTask;
 import javax.jms.*;
 import javax.transaction.xa.Xid;
 import org.apache.activemq.ActiveMQConnection;
@@ -38,7 +39,11 @@ class ReconnectTest extends Scenario {
     void waitingPullIsReplayed() throws Exception {
         Relay relay = relay();
         ActiveMQConnection connection = connectTo(Relay.failover(relay), prefetch(0));
-        Future<Message> waiting = inBackground(session(connection, AUTO).createConsumer(queue)::receive);
+        FutureTask<Message> waiting = new FutureTask<>(session(connection, AUTO).createConsumer(queue)::receive);
+        Thread receiver = new Thread(waiting);
+        receiver.start();
+        // The client forgets a pull that it makes while it is disconnected.
+        await("the pull is out", () -> receiver.getState() == Thread.State.WAITING);
         abandonAndAwaitReconnect(relay);
         session(connection, AUTO).createConsumer(queue("barrier"));
 
