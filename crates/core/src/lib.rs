@@ -21,6 +21,10 @@ pub use api::event::{Delivery, Event, NameChange, NameKind};
 pub use api::locked::Locked;
 pub use api::options::{Options, User};
 pub use api::session::Session;
+pub use api::topic_types::{
+    Fetched, Filter, Lookup, PartitionInfo, Pop, Receipt, Sent, Take, TopicEvent, TopicMessage, TopicOptions,
+    TopicSpec, UNDECIDED_TOPIC,
+};
 pub use api::types::{
     Branch, ChannelId, ConsumerId, DeleteIf, Flow, Outcome, Pacing, Published, QueueInfo, Target, TransactionId, Watch,
 };

@@ -57,6 +57,8 @@ pub struct Envelope<'a> {
     pub group: Option<&'a str>,
     /// The group has no owner after this message.
     pub ends_group: bool,
+    /// The partition that the sender wants it in, if it enters a topic.
+    pub partition: Option<u16>,
     /// Identifies a resend.
     pub producer: Option<Producer<'a>>,
     /// The sending client, for subscriptions that leave out their own messages.
@@ -155,6 +157,7 @@ const REPETITION: u16 = 1 << 9;
 const DEATHS: u16 = 1 << 10;
 const QUEUE: u16 = 1 << 11;
 const JOB: u16 = 1 << 12;
+const PARTITION: u16 = 1 << 13;
 
 impl<'a> Message<'a> {
     /// Appends everything but the body, which follows it to the end of the stored bytes.
@@ -205,6 +208,7 @@ impl<'a> Envelope<'a> {
             (DEATHS, !self.deaths.is_empty()),
             (QUEUE, self.queue.is_some()),
             (JOB, self.job.is_some()),
+            (PARTITION, self.partition.is_some()),
         ]
         .into_iter()
         .fold(0, |flags, (flag, set)| if set { flags | flag } else { flags })
@@ -242,6 +246,9 @@ impl<'a> Envelope<'a> {
         if flags & DEATHS != 0 {
             out.put_list(&self.deaths, |out, death| death.encode(out));
         }
+        if let Some(partition) = self.partition {
+            out.put_uint(partition);
+        }
     }
 
     fn decode(input: &mut Reader<'a>) -> Result<Self, Malformed> {
@@ -267,6 +274,7 @@ impl<'a> Envelope<'a> {
             repetition: if has(REPETITION) { input.uint()? } else { 0 },
             job: has(JOB).then(|| input.uint()).transpose()?,
             deaths: if has(DEATHS) { input.list(Death::decode)? } else { Vec::new() },
+            partition: has(PARTITION).then(|| input.uint()).transpose()?,
         })
     }
 }

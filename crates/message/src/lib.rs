@@ -10,4 +10,4 @@ mod view;
 
 pub use envelope::{Death, DeathReason, Envelope, Expiry, FormatId, Message, Producer, Schedule, Timestamp};
 pub use value::{MAX_NESTING, Table, Value};
-pub use view::{Body, Format, Formats, ReplyTo, TranslateError, View};
+pub use view::{Body, Format, Formats, Keys, ReplyTo, TranslateError, View};

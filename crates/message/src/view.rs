@@ -22,6 +22,22 @@ pub trait Format: Send + Sync {
 
     /// Reads the body, inflating it to at most `limit_bytes` if its client library compressed it.
     fn body<'a>(&self, message: &Message<'a>, limit_bytes: usize) -> Result<Body<'a>, TranslateError>;
+
+    /// Reads what a topic indexes the message by. A format that can do so without the whole view should.
+    fn keys<'a>(&self, message: &Message<'a>) -> Keys<'a> {
+        let view = self.view(message).unwrap_or_default();
+        let words = view.properties.get("KEYS").map(|keys| keys.to_string().into());
+        Keys { id: view.id.map(Cow::from), words }
+    }
+}
+
+/// What a message in a topic is found by.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Keys<'a> {
+    /// The sender's id for it.
+    pub id: Option<Cow<'a, str>>,
+    /// Its look-up keys, with spaces between them.
+    pub words: Option<Cow<'a, str>>,
 }
 
 /// The formats that a broker can read.

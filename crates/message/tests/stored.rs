@@ -80,6 +80,7 @@ proptest! {
             schedule: has[9].then_some(Schedule { delay_ms: 1, period_ms: 2, repeat: 3, cron: Some(&text[0]) }),
             repetition: if has[9] { number[2] } else { 0 },
             job: has[2].then_some(number[1]),
+            partition: has[2].then_some(number[0] as u16),
             queue: has[3].then_some(&text[2]),
             deaths: if has[10] { vec![death] } else { vec![] },
         };

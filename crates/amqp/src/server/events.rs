@@ -42,7 +42,7 @@ impl Established {
                 return self.command(channel, |_| Err(Exception::precondition(cause)));
             }
             // The loop offers paused input again after any event, and AMQP asks for none of the others.
-            Event::Resume | Event::Browsed(..) | Event::Drained(..) | Event::Name(..) => {}
+            Event::Resume | Event::Browsed(..) | Event::Drained(..) | Event::Name(..) | Event::Topic(..) => {}
         }
         Ok(())
     }

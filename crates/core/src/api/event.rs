@@ -7,7 +7,7 @@ use bytes::Bytes;
 use junctionmq_log::{Address, Span};
 use junctionmq_message::Message;
 
-use crate::{ChannelId, ConsumerId, QueueKind};
+use crate::{ChannelId, ConsumerId, QueueKind, TopicEvent};
 
 /// Something for the front end to act on. `R` is the front end's own type of reply.
 #[derive(Debug)]
@@ -26,6 +26,8 @@ pub enum Event<R> {
     TimedOut(ChannelId, Duration),
     /// A [watched](crate::Locked::watch) name came or went.
     Name(ChannelId, NameChange),
+    /// Only a session that reads topics or serves checks gets this.
+    Topic(ChannelId, TopicEvent<R>),
     /// [`Locked::flow`](crate::Locked::flow) may have a new answer.
     Resume,
 }
@@ -40,6 +42,7 @@ impl<R> Event<R> {
             Self::Drained(channel, unused) => Event::Drained(channel, unused),
             Self::TimedOut(channel, after) => Event::TimedOut(channel, after),
             Self::Name(channel, change) => Event::Name(channel, change),
+            Self::Topic(channel, event) => Event::Topic(channel, event.map_reply(map)),
             Self::Resume => Event::Resume,
         }
     }

@@ -17,9 +17,9 @@ use crate::{
 ///
 /// A command on a channel or consumer that has ended does nothing, or fails as `Closed`.
 pub struct Locked<'a, R> {
-    core: CoreGuard<'a>,
-    session: SessionId,
-    replies: &'a mut Slab<R>,
+    pub(super) core: CoreGuard<'a>,
+    pub(super) session: SessionId,
+    pub(super) replies: &'a mut Slab<R>,
 }
 
 /// Channels and replies.
@@ -39,7 +39,7 @@ impl<'a, R> Locked<'a, R> {
     }
 
     /// Cancels a channel's consumers and requeues its unsettled deliveries. Replies that it was given before this
-    /// still come, and no other event does.
+    /// still come, as do the ends of its pulls, and no other event does.
     pub fn close_channel(&mut self, channel: ChannelId) {
         self.core.close_channel(channel);
     }

@@ -7,4 +7,6 @@ pub mod event;
 pub mod locked;
 pub mod options;
 pub mod session;
+pub mod topic_types;
+mod topics;
 pub mod types;

@@ -6,6 +6,8 @@ use std::time::Duration;
 use junctionmq_log::LogOptions;
 use junctionmq_message::Formats;
 
+use crate::TopicOptions;
+
 /// How a [`Broker`](crate::Broker) runs. Start from the default and change fields.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -26,6 +28,8 @@ pub struct Options {
     pub min_free_disk_bytes: u64,
     /// A checkpoint follows each time that the log grows by this much, which bounds what a restart replays.
     pub checkpoint_bytes: u64,
+    /// Retention in topics, and the checks of half messages.
+    pub topics: TopicOptions,
     /// The log's sizes.
     pub log: LogOptions,
 }
@@ -46,6 +50,7 @@ impl Default for Options {
             consumer_timeout: Some(Duration::from_secs(30 * 60)),
             min_free_disk_bytes: 128 << 20,
             checkpoint_bytes: 64 << 20,
+            topics: TopicOptions::default(),
             log: LogOptions::default(),
         }
     }

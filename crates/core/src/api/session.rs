@@ -90,7 +90,15 @@ impl<R> Session<R> {
     /// Takes the events that are due, and returns the spans of the bodies that are not in memory.
     fn take(&mut self) -> Result<Vec<Span>, Closed> {
         self.engine.lock().take_events(self.id, &mut self.taken)?;
-        Ok(self.taken_deliveries().filter(|delivery| delivery.stored.is_empty()).map(Delivery::span).collect())
+        let mut cold = Vec::new();
+        for event in &self.taken {
+            match event {
+                Event::Delivery(delivery) if delivery.stored.is_empty() => cold.push(delivery.span()),
+                Event::Topic(_, event) => cold.extend(event.cold_spans()),
+                _ => {}
+            }
+        }
+        Ok(cold)
     }
 
     fn taken_deliveries(&self) -> impl Iterator<Item = &Delivery> {
@@ -100,7 +108,11 @@ impl<R> Session<R> {
     fn attach(&mut self, bodies: Vec<Result<Bytes, ReadError>>) {
         let mut bodies = bodies.into_iter();
         self.taken.retain_mut(|event| {
-            let Event::Delivery(delivery) = event else { return true };
+            let delivery = match event {
+                Event::Delivery(delivery) => delivery,
+                Event::Topic(_, event) => return event.attach(&mut bodies),
+                _ => return true,
+            };
             if delivery.stored.is_empty() {
                 match bodies.next().expect("one body was read for each that was missing") {
                     Ok(body) => delivery.stored = body,

@@ -3,6 +3,7 @@
 //! An entry is *live* until it is settled. A live entry is either *leased* (to a consumer, a transaction or a move) or
 //! *ready*. Leases are not stored, so after a restart every live entry is ready. A page with no live entry is gone.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ use super::ObjectId;
 use super::page::{Entries, Entry, NEVER, PAGE_SLOTS, Slots, Summary};
 use super::pager::{PageKey, Pager};
 use super::snapshot::Snapshot;
+use crate::StreamStart;
 
 #[derive(Debug)]
 struct Page {
@@ -58,7 +60,7 @@ impl Page {
 pub struct Lane {
     queue: ObjectId,
     /// Higher lanes are served first.
-    pub id: u8,
+    pub id: u16,
     pages: BTreeMap<u64, Box<Page>>,
     /// The next offset.
     pub end: u64,
@@ -67,6 +69,9 @@ pub struct Lane {
     pub ready: u64,
     pub ready_bytes: u64,
     alarms: BTreeSet<(Timestamp, u64)>,
+    /// The highest address of any entry so far, and the most that a later entry has lain below the highest.
+    highest: Address,
+    lateness: u64,
     /// Stored pages that the next checkpoint deletes.
     removed: Vec<u64>,
 }
@@ -81,9 +86,21 @@ fn offset_of(index: u64, slot: usize) -> u64 {
 
 /// Changes that the log records.
 impl Lane {
-    pub fn new(queue: ObjectId, id: u8) -> Self {
-        let (pages, alarms) = Default::default();
-        Self { queue, id, pages, end: 0, head: 0, ready: 0, ready_bytes: 0, alarms, removed: Vec::new() }
+    pub fn new(queue: ObjectId, id: u16) -> Self {
+        let (pages, alarms, highest, lateness) = Default::default();
+        Self {
+            queue,
+            id,
+            pages,
+            end: 0,
+            head: 0,
+            ready: 0,
+            ready_bytes: 0,
+            alarms,
+            highest,
+            lateness,
+            removed: Vec::new(),
+        }
     }
 
     /// Adds an entry above every live one.
@@ -98,6 +115,24 @@ impl Lane {
         (self.end, self.head) = (offset + 1, self.head.min(offset));
         self.ready += 1;
         self.ready_bytes += u64::from(entry.body_bytes);
+        self.note_addresses(entry.span.address, entry.span.address);
+    }
+
+    fn note_addresses(&mut self, lowest: Address, highest: Address) {
+        self.lateness = self.lateness.max(self.highest.saturating_sub(lowest));
+        self.highest = self.highest.max(highest);
+    }
+
+    /// Replaces the entry at `offset` by one for the same message, or else [places](Lane::place) it.
+    pub fn put(&mut self, offset: u64, entry: Entry, pager: &mut Pager) {
+        let (index, slot) = locate(offset);
+        let Some(page) = self.pages.get_mut(&index).filter(|page| page.summary.live.contains(slot)) else {
+            return self.place(offset, entry, pager);
+        };
+        page.entries((self.queue, self.id, index), pager).set(slot, entry);
+        page.summary.earliest = page.summary.earliest.min(entry.time);
+        page.set_alarm(index, page.alarm.min(entry.time), &mut self.alarms);
+        (page.changed, page.entries_checkpoint) = (true, pager.next_checkpoint);
     }
 
     /// Settles the live entries among `offsets`. A page that they cover is dropped without being read.
@@ -256,6 +291,51 @@ impl Lane {
         due.into_iter().map(|(_, offset)| offset).collect()
     }
 
+    /// Like [`Lane::take_due`], but it is empty only if nothing is due, and the caller may leave entries as they are.
+    pub fn first_due(&mut self, time: Timestamp, pager: &mut Pager) -> Vec<u64> {
+        while let Some(&(alarm, index)) = self.alarms.first().filter(|(alarm, _)| *alarm <= time) {
+            let due = self.take_due(time, pager);
+            if let Some(page) = self.pages.get_mut(&index).filter(|_| !due.is_empty()) {
+                page.set_alarm(index, alarm, &mut self.alarms);
+                return due;
+            }
+        }
+        Vec::new()
+    }
+
+    /// The offset at which a stream's reader starts.
+    pub fn start(&mut self, start: StreamStart, now: Timestamp, pager: &mut Pager) -> u64 {
+        match start {
+            StreamStart::Next => self.end,
+            StreamStart::Last => self.end.saturating_sub(1),
+            StreamStart::Offset(offset) => offset.min(self.end),
+            StreamStart::Time(time) => self.first_since(time, pager),
+            StreamStart::AgeMs(age) => self.first_since(now.saturating_sub(age), pager),
+        }
+    }
+
+    /// No live entry's message lies below this.
+    pub fn lowest_address(&self) -> Option<Address> {
+        self.pages.values().next().map(|page| page.summary.addresses.start.saturating_sub(self.lateness))
+    }
+
+    /// The pages that may hold a message in `addresses`. Addresses rise along a lane, give or take its lateness.
+    fn pages_near(&self, addresses: Range<Address>) -> impl Iterator<Item = (&u64, &Page)> {
+        let (mut low, mut high) = (0, self.end / PAGE_SLOTS + 1);
+        while low + 1 < high {
+            let middle = low.midpoint(high);
+            match self.pages.range(middle..high).next() {
+                Some((&index, page)) if page.summary.addresses.start + self.lateness < addresses.start => low = index,
+                _ => high = middle,
+            }
+        }
+        let beyond = addresses.end.saturating_add(self.lateness);
+        self.pages
+            .range(low..)
+            .map(|(index, page)| (index, &**page))
+            .take_while(move |(_, page)| page.summary.addresses.start < beyond)
+    }
+
     /// In a lane whose times rise, the first offset whose time is at least `time`.
     pub fn first_since(&mut self, time: Timestamp, pager: &mut Pager) -> u64 {
         let before = self.pages.iter().rev().find(|(_, page)| page.summary.earliest < time);
@@ -279,10 +359,11 @@ impl Lane {
         mut wanted: impl FnMut(&Entry) -> bool,
     ) -> Vec<(u64, Entry)> {
         let mut found = Vec::new();
-        for (&index, page) in &self.pages {
+        for (&index, page) in self.pages_near(addresses.clone()) {
             let held = &page.summary.addresses;
             if page.summary.earliest <= until && held.start < addresses.end && addresses.start < held.end {
-                let entries = page.entries.clone().unwrap_or_else(|| pager.load((self.queue, self.id, index)));
+                let cold = || Cow::Owned(pager.load((self.queue, self.id, index)));
+                let entries = page.entries.as_ref().map_or_else(cold, Cow::Borrowed);
                 let live = page.summary.live.iter_from(0).map(|slot| (offset_of(index, slot), entries.get(slot)));
                 found.extend(live.filter(|(_, entry)| addresses.contains(&entry.span.address) && wanted(entry)));
             }
@@ -295,6 +376,7 @@ impl Lane {
 impl Lane {
     /// Adds a cold page from a checkpoint. Pages come in ascending order.
     pub fn restore(&mut self, index: u64, summary: Summary) {
+        self.note_addresses(summary.addresses.start, summary.addresses.end - 1);
         self.ready += summary.live.len();
         self.ready_bytes += summary.total_bytes();
         self.end = summary.live.iter_from(0).last().map_or(self.end, |slot| offset_of(index, slot) + 1);

@@ -5,6 +5,7 @@
 
 pub mod exchange;
 pub mod inspect;
+pub mod keys;
 pub mod lane;
 pub mod object;
 pub mod page;
@@ -16,6 +17,7 @@ pub mod routing;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;
+pub mod topic;
 pub mod trie;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -34,16 +36,17 @@ use pager::{PageSource, Pager};
 use queue::Queue;
 use record::{CHANGES_RECORD, Change, MESSAGE_RECORD};
 use resend::ResendWindow;
+use topic::{Group, Role};
 use trie::Trie;
 
-/// Names a namespace, exchange, queue, binding or prepared branch. Never reused.
+/// Names a namespace, exchange, queue, binding, prepared branch, topic, group or cursor. Never reused.
 pub type ObjectId = u64;
 
 /// Where an entry is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub queue: ObjectId,
-    pub lane: u8,
+    pub lane: u16,
     pub offset: u64,
 }
 
@@ -52,6 +55,8 @@ pub struct Namespace {
     pub name: String,
     pub queues: HashMap<Arc<str>, ObjectId>,
     pub exchanges: HashMap<Arc<str>, ObjectId>,
+    pub topics: HashMap<Arc<str>, ObjectId>,
+    pub groups: HashMap<Arc<str>, ObjectId>,
     /// Subscribed queues, by the names of their topics.
     pub subscribers: Trie<ObjectId>,
 }
@@ -60,6 +65,7 @@ pub struct Model {
     pub namespaces: HashMap<ObjectId, Namespace>,
     pub queues: HashMap<ObjectId, Box<Queue>>,
     pub exchanges: HashMap<ObjectId, Box<Exchange>>,
+    pub groups: HashMap<ObjectId, Group>,
     /// The exchange that keeps each binding.
     pub binding_sources: HashMap<ObjectId, ObjectId>,
     pub prepared: BTreeMap<ObjectId, Prepared>,
@@ -83,6 +89,7 @@ impl Model {
             namespaces: HashMap::default(),
             queues: HashMap::default(),
             exchanges: HashMap::default(),
+            groups: HashMap::default(),
             binding_sources: HashMap::default(),
             prepared: BTreeMap::new(),
             resends: ResendWindow::default(),
@@ -120,6 +127,14 @@ impl Model {
                 self.change_lane(at, |lane, pager| lane.settle(at.offset..at.offset + count, pager))
             }
             Change::Return(at, count) => self.change_lane(at, |lane, _| lane.set_returns(at.offset, count)),
+            Change::Lease(at, entry) => self.change_lane(at, |lane, pager| lane.put(at.offset, entry, pager)),
+            Change::Seek(at) => self.change_lane(at, |lane, _| lane.end = at.offset),
+            Change::Key(topic, key) => {
+                if let Some(indexed) = self.queues.get_mut(&topic).and_then(|queue| queue.topic_mut()) {
+                    indexed.keys.push(key);
+                    self.change_lane(Position { queue: topic, lane: key.partition, offset: 0 }, |_, _| {});
+                }
+            }
             Change::Sequence { producer, sequence } => {
                 self.resends.record(producer, sequence);
                 self.resends_changed = true;
@@ -158,7 +173,7 @@ impl Model {
     }
 
     pub fn object_count(&self) -> usize {
-        self.queues.len() + self.exchanges.len() + self.binding_sources.len() + self.prepared.len()
+        self.queues.len() + self.exchanges.len() + self.binding_sources.len() + self.prepared.len() + self.groups.len()
     }
 
     /// Whether the object outlives a restart.
@@ -169,6 +184,7 @@ impl Model {
         self.queues.get(&id).is_some_and(|queue| queue.rules.durable)
             || self.exchanges.get(&id).is_some_and(|exchange| exchange.is_durable())
             || self.prepared.contains_key(&id)
+            || self.groups.contains_key(&id)
     }
 
     /// The bindings that lead to a queue or exchange.
@@ -213,6 +229,13 @@ impl Model {
                 (queue.spec, queue.rules, queue.subscription) = (spec, rules, subscription);
                 names.subscribe(queue);
             }
+            Object::Topic { namespace, name, spec } => {
+                return Ok(self.define_topic(id, namespace, name, spec).is_some());
+            }
+            Object::Group { namespace, name, settings } => {
+                return Ok(self.define_group(id, namespace, name, settings).is_some());
+            }
+            Object::Cursor { topic, group } => return Ok(self.define_cursor(id, topic, group).is_some()),
             Object::Binding(binding) => return Ok(self.bind(id, binding).is_some()),
             Object::Prepared(prepared) => _ = self.prepared.insert(id, prepared),
         }
@@ -230,12 +253,14 @@ impl Model {
         let mut bindings = self.incoming(id).map(std::mem::take).unwrap_or_default();
         bindings.extend(self.exchanges.get(&id).into_iter().flat_map(|exchange| exchange.bindings.keys()));
         bindings.into_iter().for_each(|binding| self.remove(binding));
+        self.cursors(id).into_iter().for_each(|cursor| self.remove(cursor));
+        self.unlist(id);
         if let Some(source) = self.binding_sources.remove(&id) {
             let destination = self.exchanges.get_mut(&source).and_then(|exchange| exchange.remove(id));
             if let Some(incoming) = destination.and_then(|destination| self.incoming(destination)) {
                 incoming.remove(&id);
             }
-        } else if let Some(queue) = self.queues.remove(&id) {
+        } else if let Some(queue) = self.queues.remove(&id).filter(|queue| matches!(queue.role, Role::Queue)) {
             let names = self.namespaces.get_mut(&queue.namespace).expect("namespaces are never removed");
             names.queues.remove(&queue.name);
             names.unsubscribe(&queue);

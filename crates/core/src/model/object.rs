@@ -8,7 +8,7 @@ use junctionmq_selector::{Dialect, Selector};
 
 use super::page::Entry;
 use super::{ObjectId, Position};
-use crate::{ExchangeSpec, Outcome, QueueSpec, Subscription};
+use crate::{ExchangeSpec, Outcome, QueueSpec, Subscription, TopicSpec};
 
 /// An object refers only to objects with lower ids.
 #[derive(Debug, Clone, PartialEq)]
@@ -30,6 +30,20 @@ pub enum Object {
     },
     Binding(Binding),
     Prepared(Prepared),
+    Topic {
+        namespace: ObjectId,
+        name: Arc<str>,
+        spec: TopicSpec,
+    },
+    Group {
+        namespace: ObjectId,
+        name: Arc<str>,
+        settings: Table,
+    },
+    Cursor {
+        topic: ObjectId,
+        group: ObjectId,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +71,8 @@ pub struct Prepared {
 pub struct Arrival {
     pub queue: ObjectId,
     pub priority: Option<u8>,
+    /// Its lane, in a topic or among the held messages.
+    pub partition: Option<u16>,
     /// As the message alone would have it; the queue's rules then adjust its time and persistence.
     pub entry: Entry,
 }
@@ -111,6 +127,23 @@ impl Object {
                 out.push(5);
                 prepared.encode(out);
             }
+            Self::Topic { namespace, name, spec } => {
+                out.push(6);
+                out.put_uint(*namespace);
+                out.put_blob(&**name);
+                spec.encode(out);
+            }
+            Self::Group { namespace, name, settings } => {
+                out.push(7);
+                out.put_uint(*namespace);
+                out.put_blob(&**name);
+                settings.encode(out);
+            }
+            Self::Cursor { topic, group } => {
+                out.push(8);
+                out.put_uint(*topic);
+                out.put_uint(*group);
+            }
         }
     }
 
@@ -138,6 +171,9 @@ impl Object {
                 arguments: Table::decode(input)?,
             }),
             5 => Self::Prepared(Prepared::decode(input)?),
+            6 => Self::Topic { namespace: input.uint()?, name: input.text()?.into(), spec: TopicSpec::decode(input)? },
+            7 => Self::Group { namespace: input.uint()?, name: input.text()?.into(), settings: Table::decode(input)? },
+            8 => Self::Cursor { topic: input.uint()?, group: input.uint()? },
             _ => return Err(Malformed("unknown kind of object")),
         })
     }
@@ -171,6 +207,7 @@ impl Prepared {
         out.put_list(&self.arrivals, |out, arrival| {
             out.put_uint(arrival.queue);
             out.put_option(arrival.priority, Vec::push);
+            out.put_option(arrival.partition, Put::put_uint);
             arrival.entry.encode(&Entry::ORIGIN, out);
         });
         out.put_list(&self.staged, |out, offset| out.put_uint(*offset));
@@ -191,8 +228,9 @@ impl Prepared {
 
     fn decode(input: &mut Reader<'_>) -> Result<Self, Malformed> {
         let arrival = |input: &mut Reader<'_>| {
-            let (queue, priority) = (input.uint()?, input.option(Reader::byte)?);
-            Ok(Arrival { queue, priority, entry: Entry::decode(&Entry::ORIGIN, input)? })
+            let (queue, priority, partition) =
+                (input.uint()?, input.option(Reader::byte)?, input.option(Reader::uint)?);
+            Ok(Arrival { queue, priority, partition, entry: Entry::decode(&Entry::ORIGIN, input)? })
         };
         let outcome = |input: &mut Reader<'_>| match (input.byte()?, input.option(Reader::text)?) {
             (0, _) => Ok(Outcome::Accept),

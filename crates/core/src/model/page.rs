@@ -1,7 +1,7 @@
 //! One page of a lane: up to 512 entries, and a summary of them that always stays in memory.
 //!
 //! The summary alone says which entries are live. The entries themselves can be dropped from memory once a published
-//! checkpoint holds them, and only ever grow at the end.
+//! checkpoint holds them. They only ever grow at the end, except that a cursor replaces its leases.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -24,7 +24,7 @@ pub struct Entry {
     /// When it expires or is released; in a stream, when it arrived.
     pub time: Timestamp,
     pub body_bytes: u32,
-    /// The hash of its group, or 0.
+    /// The hash of its group, or 0. Topics, cursors and half messages each keep a hash of their own here.
     pub group: u32,
     pub ends_group: bool,
     /// The next epoch drops it.
@@ -234,6 +234,13 @@ impl Entries {
         }
         self.entries.resize(slot - self.first_slot, Entry::default());
         self.entries.push(entry);
+    }
+
+    /// Replaces the entry of a live slot.
+    pub fn set(&mut self, slot: usize, entry: Entry) {
+        if let Some(old) = self.entries.get_mut(slot.wrapping_sub(self.first_slot)) {
+            *old = entry;
+        }
     }
 
     /// The stored form of the `live` entries.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::ObjectId;
+use super::keys::{Bucket, Key};
 use super::page::Entries;
 use crate::StoreError;
 
@@ -11,11 +12,17 @@ use crate::StoreError;
 const CACHED_PAGES: usize = if cfg!(test) { 2 } else { 512 };
 
 /// A queue, one of its lanes, and a page's index in that.
-pub type PageKey = (ObjectId, u8, u64);
+pub type PageKey = (ObjectId, u16, u64);
 
 /// The latest published checkpoint.
 pub trait PageSource: Send + Sync {
     fn entries(&self, key: PageKey) -> Result<Entries, StoreError>;
+
+    /// The newest generation of a topic's index that lies before `bound`.
+    fn generation_before(&self, topic: ObjectId, bound: u64) -> Result<Option<u64>, StoreError>;
+
+    /// The keys in a bucket of the index that have this hash.
+    fn keys(&self, bucket: Bucket, hash: u64) -> Result<Vec<Key>, StoreError>;
 }
 
 pub struct Pager {
@@ -37,9 +44,21 @@ impl Pager {
 
     pub fn load(&mut self, key: PageKey) -> Entries {
         self.cached.push_back(key);
-        self.source.entries(key).unwrap_or_else(|error| {
+        self.or_fail(self.source.entries(key))
+    }
+
+    pub fn keys(&mut self, bucket: Bucket, hash: u64) -> Vec<Key> {
+        self.or_fail(self.source.keys(bucket, hash))
+    }
+
+    pub fn generation_before(&mut self, topic: ObjectId, bound: u64) -> Option<u64> {
+        self.or_fail(self.source.generation_before(topic, bound))
+    }
+
+    fn or_fail<T: Default>(&mut self, read: Result<T, StoreError>) -> T {
+        read.unwrap_or_else(|error| {
             self.failure.get_or_insert(error);
-            Entries::default()
+            T::default()
         })
     }
 

@@ -7,19 +7,23 @@ use junctionmq_message::Timestamp;
 
 use super::lane::Lane;
 use super::page::NEVER;
+use super::topic::Role;
 use super::{ObjectId, Position};
 use crate::spec::queue::QueueRules;
 use crate::{QueueKind, QueueSpec, Subscription};
 
 /// In a namespace's hidden queue, the lane of messages that wait for their time.
-pub const SCHEDULE_LANE: u8 = 0;
+pub const SCHEDULE_LANE: u16 = 0;
 /// In a namespace's hidden queue, the lane that keeps open transactions' messages from being reclaimed.
-pub const STAGING_LANE: u8 = 1;
+pub const STAGING_LANE: u16 = 1;
+/// In a namespace's hidden queue, the lane of half messages.
+pub const HALF_LANE: u16 = 2;
 
 pub struct Queue {
     pub id: ObjectId,
     pub namespace: ObjectId,
     pub name: Arc<str>,
+    pub role: Role,
     pub spec: QueueSpec,
     pub rules: QueueRules,
     pub subscription: Option<Arc<Subscription>>,
@@ -33,9 +37,9 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(id: ObjectId, namespace: ObjectId, name: Arc<str>) -> Self {
-        let (spec, incoming, lanes) = Default::default();
+        let (role, spec, incoming, lanes) = Default::default();
         let rules = QueueRules { durable: true, ..QueueRules::default() };
-        Self { id, namespace, name, spec, rules, subscription: None, incoming, lanes, changed: false }
+        Self { id, namespace, name, role, spec, rules, subscription: None, incoming, lanes, changed: false }
     }
 
     /// Whether this is the queue of a namespace's held messages.
@@ -47,12 +51,17 @@ impl Queue {
         self.rules.kind == QueueKind::Stream
     }
 
-    pub fn lane(&mut self, id: u8) -> &mut Lane {
+    pub fn lane(&mut self, id: u16) -> &mut Lane {
         let index = self.lanes.partition_point(|lane| lane.id > id);
         if self.lanes.get(index).is_none_or(|lane| lane.id != id) {
             self.lanes.insert(index, Lane::new(self.id, id));
         }
         &mut self.lanes[index]
+    }
+
+    /// A lane, if it exists.
+    pub fn used_lane(&self, id: u16) -> Option<&Lane> {
+        self.lanes.binary_search_by(|lane| id.cmp(&lane.id)).ok().map(|index| &self.lanes[index])
     }
 
     pub fn ready(&self) -> u64 {
@@ -66,9 +75,13 @@ impl Queue {
             || self.rules.max_bytes.is_some_and(|limit| ready_bytes() + bytes > limit)
     }
 
-    /// The first ready entry of the highest lane that has one.
+    /// The first ready entry of the highest lane that has one; in a topic, of the fullest.
     pub fn head(&mut self) -> Option<Position> {
         let queue = self.id;
+        if self.topic().is_some() {
+            let lane = self.lanes.iter_mut().max_by_key(|lane| lane.ready_bytes)?;
+            return Some(Position { queue, offset: lane.next_ready(0)?, lane: lane.id });
+        }
         self.lanes.iter_mut().find_map(|lane| Some(Position { queue, offset: lane.next_ready(0)?, lane: lane.id }))
     }
 

@@ -6,6 +6,7 @@ use junctionmq_log::Address;
 use junctionmq_message::Message;
 use junctionmq_message::codec::{Malformed, Put, Reader};
 
+use super::keys::Key;
 use super::object::Object;
 use super::page::Entry;
 use super::{ObjectId, Position};
@@ -38,25 +39,31 @@ pub enum Change {
     Epoch(Address),
     /// The broker stopped with every delivery settled or returned.
     Close,
+    /// A cursor leases a message, or leases it anew.
+    Lease(Position, Entry),
+    /// A cursor reads on from here.
+    Seek(Position),
+    /// A message in this topic has a key.
+    Key(ObjectId, Key),
 }
 
 impl Position {
     pub fn encode(&self, out: &mut Vec<u8>) {
         out.put_uint(self.queue);
-        out.push(self.lane);
+        out.put_uint(self.lane);
         out.put_uint(self.offset);
     }
 
     pub fn decode(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok(Self { queue: input.uint()?, lane: input.byte()?, offset: input.uint()? })
+        Ok(Self { queue: input.uint()?, lane: input.uint()?, offset: input.uint()? })
     }
 }
 
 impl Change {
     pub fn encode(&self, out: &mut Vec<u8>) {
         match self {
-            Self::Place(position, entry) => {
-                out.push(1);
+            Self::Place(position, entry) | Self::Lease(position, entry) => {
+                out.push(if matches!(self, Self::Place(..)) { 1 } else { 9 });
                 position.encode(out);
                 entry.encode(&Entry::ORIGIN, out);
             }
@@ -89,6 +96,15 @@ impl Change {
                 out.put_uint(*address);
             }
             Self::Close => out.push(8),
+            Self::Seek(position) => {
+                out.push(10);
+                position.encode(out);
+            }
+            Self::Key(topic, key) => {
+                out.push(11);
+                out.put_uint(*topic);
+                key.encode(out);
+            }
         }
     }
 
@@ -102,6 +118,9 @@ impl Change {
             6 => Self::Drop(input.uint()?),
             7 => Self::Epoch(input.uint()?),
             8 => Self::Close,
+            9 => Self::Lease(Position::decode(input)?, Entry::decode(&Entry::ORIGIN, input)?),
+            10 => Self::Seek(Position::decode(input)?),
+            11 => Self::Key(input.uint()?, Key::decode(input)?),
             _ => return Err(Malformed("unknown kind of change")),
         })
     }

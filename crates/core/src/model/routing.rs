@@ -55,9 +55,10 @@ impl Model {
         routes.queues.dedup();
     }
 
-    /// Adds what one exchange sends the message on to: its matching bindings and subscribers, or else its alternate.
+    /// Adds what one exchange sends the message on to: its bindings, topic and subscribers, or else its alternate.
     fn choose(&self, namespace: &Namespace, exchange: &Exchange, message: &Inspected<'_>, chosen: &mut Vec<ObjectId>) {
         exchange.route(message, chosen);
+        chosen.extend(namespace.topics.get(&exchange.name));
         if !namespace.subscribers.is_empty() {
             namespace.subscribers.visit(&exchange.name, |queue| {
                 let subscription =

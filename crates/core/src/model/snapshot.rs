@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use junctionmq_log::Address;
 use junctionmq_message::codec::{Malformed, Put, Reader};
 
+use super::keys::Bucket;
 use super::object::Object;
 use super::page::Summary;
 use super::pager::PageKey;
@@ -21,8 +22,12 @@ pub struct Snapshot {
     pub removed_pages: Vec<PageKey>,
     pub summaries: Vec<(PageKey, Vec<u8>)>,
     pub entries: Vec<(PageKey, Vec<u8>)>,
-    /// A stream's next offset, which outlives its messages.
-    pub stream_ends: Vec<(ObjectId, u64)>,
+    /// The next offset of each of a stream's lanes, which outlives its messages.
+    pub stream_ends: Vec<(ObjectId, Vec<u8>)>,
+    /// New rows of the index, each with the number of its first message.
+    pub keys: Vec<(Bucket, Address, Vec<u8>)>,
+    /// For each topic that changed, the first generation of the index that it still needs.
+    pub first_generations: Vec<(ObjectId, u64)>,
     /// Empty if it has not changed.
     pub resend_window: Vec<u8>,
 }
@@ -31,6 +36,7 @@ impl Snapshot {
     pub fn size_bytes(&self) -> u64 {
         let pages = self.summaries.iter().chain(&self.entries).map(|(_, row)| row);
         let rows = pages.chain(self.objects.values().flatten()).chain([&self.resend_window]);
+        let rows = rows.chain(self.keys.iter().map(|(.., row)| row)).chain(self.stream_ends.iter().map(|(_, row)| row));
         rows.map(|row| row.len() as u64 + 32).sum()
     }
 }
@@ -41,7 +47,7 @@ pub enum Row<'a> {
     ResendWindow(&'a [u8]),
     Object(ObjectId, &'a [u8]),
     Summary(PageKey, &'a [u8]),
-    StreamEnd(ObjectId, u64),
+    StreamEnds(ObjectId, &'a [u8]),
 }
 
 impl Model {
@@ -51,12 +57,17 @@ impl Model {
         for number in [position, self.next_id, self.suspect_before, self.closed.into()] {
             snapshot.header.put_uint(number);
         }
-        for id in self.changed_queues.drain(..) {
+        for id in std::mem::take(&mut self.changed_queues) {
             let Some(queue) = self.queues.get_mut(&id) else { continue };
             queue.changed = false;
             queue.lanes.iter_mut().for_each(|lane| lane.snapshot(self.pager.next_checkpoint, &mut snapshot));
             if queue.is_stream() {
-                snapshot.stream_ends.push((id, queue.lane(queue.rules.lane(None)).end));
+                let mut ends = Vec::new();
+                ends.put_list(&queue.lanes, |out, lane| {
+                    [lane.id.into(), lane.end].into_iter().for_each(|n| out.put_uint(n))
+                });
+                snapshot.stream_ends.push((id, ends));
+                self.snapshot_keys(id, &mut snapshot);
             }
         }
         if std::mem::take(&mut self.resends_changed) {
@@ -82,9 +93,11 @@ impl Model {
             Row::Summary((queue, lane, index), bytes) => {
                 self.queues.get_mut(&queue).ok_or(orphan)?.lane(lane).restore(index, Summary::decode(bytes)?);
             }
-            Row::StreamEnd(queue, end) => {
+            Row::StreamEnds(queue, bytes) => {
                 let queue = self.queues.get_mut(&queue).ok_or(orphan)?;
-                queue.lane(queue.rules.lane(None)).end = end;
+                for (lane, end) in Reader(bytes).list(|input| Ok((input.uint()?, input.uint()?)))? {
+                    queue.lane(lane).end = end;
+                }
             }
         }
         Ok(())

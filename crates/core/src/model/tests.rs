@@ -30,6 +30,14 @@ fn naive_match(pattern: &[Segment<'_>], name: &[&str]) -> bool {
 struct Rows(Mutex<BTreeMap<PageKey, [Vec<u8>; 2]>>);
 
 impl PageSource for Rows {
+    fn generation_before(&self, _: u64, _: u64) -> Result<Option<u64>, StoreError> {
+        Ok(None)
+    }
+
+    fn keys(&self, _: super::keys::Bucket, _: u64) -> Result<Vec<super::keys::Key>, StoreError> {
+        Ok(Vec::new())
+    }
+
     fn entries(&self, key: PageKey) -> Result<Entries, StoreError> {
         Entries::decode(&self.0.lock()[&key][1]).map_err(StoreError::new)
     }

@@ -4,8 +4,10 @@
 
 mod dispatch;
 mod faults;
+mod groups;
 mod storage;
 mod timing;
+mod topics;
 mod transactions;
 
 use std::sync::Arc;

@@ -221,12 +221,13 @@ fn check_hints(arguments: &Arguments<'_>) -> Result<(), Error> {
 
 impl QueueRules {
     /// The lane for a message of `priority`. Higher lanes are served first.
-    pub fn lane(&self, priority: Option<u8>) -> u8 {
-        match self.kind {
+    pub fn lane(&self, priority: Option<u8>) -> u16 {
+        let lane = match self.kind {
             Classic => priority.unwrap_or(self.default_priority).min(self.max_priority),
             Quorum => self.default_priority + u8::from(priority > Some(4)),
             Stream => self.default_priority,
-        }
+        };
+        lane.into()
     }
 
     /// Whether the queue keeps such a message across a restart.

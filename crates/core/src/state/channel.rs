@@ -90,6 +90,8 @@ impl Core {
 
     pub fn close_channel(&mut self, id: ChannelId) {
         let Ok((session, namespace)) = self.context(id) else { return };
+        self.end_fetches(id);
+        self.checkers.forget(namespace, id);
         self.discard_all_but_replies(id);
         let Ok(channel) = self.channel(id) else { return };
         channel.open = false;

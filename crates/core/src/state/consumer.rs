@@ -9,7 +9,7 @@ use super::scan::Scan;
 use super::session::check_handles;
 use super::{Core, SessionId};
 use crate::model::ObjectId;
-use crate::{ChannelId, ConsumerId, ConsumerSpec, Error, ErrorKind, Event, Sharing, StreamStart};
+use crate::{ChannelId, ConsumerId, ConsumerSpec, Error, ErrorKind, Event, Sharing};
 
 pub struct Consumer {
     pub session: SessionId,
@@ -54,14 +54,7 @@ impl Core {
             scan.until = Some(queue.lanes.iter().map(|lane| (lane.id, lane.end)).collect());
         } else if queue.is_stream() {
             for lane in &mut queue.lanes {
-                let from = match spec.start {
-                    StreamStart::Next => lane.end,
-                    StreamStart::Last => lane.end.saturating_sub(1),
-                    StreamStart::Offset(offset) => offset.min(lane.end),
-                    StreamStart::Time(time) => lane.first_since(time, &mut self.model.pager),
-                    StreamStart::AgeMs(age) => lane.first_since(self.now.saturating_sub(age), &mut self.model.pager),
-                };
-                scan.from.insert(lane.id, from);
+                scan.from.insert(lane.id, lane.start(spec.start, self.now, &mut self.model.pager));
             }
         }
         scan

@@ -61,7 +61,7 @@ impl Core {
 }
 
 /// Moves the death in this queue for this reason to the front, and the message's expiry into it.
-fn record_death<'a>(
+pub fn record_death<'a>(
     envelope: &mut Envelope<'a>,
     queue: &'a str,
     reason: DeathReason,

@@ -121,7 +121,7 @@ impl Core {
 
     /// Puts a consumer back in line, to see whether it has room.
     pub(super) fn rouse(&mut self, id: ConsumerId) {
-        let Some(consumer) = self.consumers.get_mut(&id) else { return };
+        let Some(consumer) = self.consumers.get_mut(&id) else { return self.rouse_fetch(id) };
         if !matches!(consumer.standing, Standing::InLine | Standing::Peeking | Standing::Finished) {
             consumer.standing = Standing::InLine;
             let (queue, turn) = (consumer.queue, consumer.turn);

@@ -61,11 +61,20 @@ impl Core {
         if !name.is_empty() && self.exists(session, Target::Exchange(name)) {
             return Ok(());
         }
-        self.declare_exchange(
-            session,
-            name,
-            ExchangeSpec { durable: true, implicit: true, ..ExchangeSpec::new("topic") },
-        )
+        self.ensure_exchange_in(self.namespace_of(session)?, name)?;
+        self.await_topology(session);
+        Ok(())
+    }
+
+    pub(super) fn ensure_exchange_in(&mut self, namespace: ObjectId, name: &str) -> Result<(), Error> {
+        if !self.model.namespaces[&namespace].exchanges.contains_key(name) {
+            refuse_default(name)?;
+            check_new_name("exchange name", name)?;
+            let spec = ExchangeSpec { durable: true, implicit: true, ..ExchangeSpec::new("topic") };
+            let id = self.create(Object::Exchange { namespace, name: name.into(), spec })?;
+            self.announce(id, true);
+        }
+        Ok(())
     }
 
     pub fn delete_exchange(&mut self, session: SessionId, name: &str, condition: DeleteIf) -> Result<(), Error> {

@@ -45,6 +45,8 @@ impl Core {
             channels: Default::default(),
             consumers: Default::default(),
             desks: Default::default(),
+            fetches: Default::default(),
+            checkers: Default::default(),
             transactions: Default::default(),
             branches: Default::default(),
             claims: Default::default(),
@@ -71,6 +73,7 @@ impl Core {
         }
         core.recover_transactions();
         for queue in core.model.queues.keys().copied().collect::<BTreeSet<_>>() {
+            core.set_retention(queue);
             core.mark_used(queue);
             core.defer(queue);
         }
@@ -114,6 +117,7 @@ impl Core {
         self.channels.clear();
         self.consumers.clear();
         self.watchers.clear();
+        (self.fetches, self.checkers) = Default::default();
         self.transactions.clear();
         self.moves = Default::default();
         self.peeking.clear();
@@ -158,6 +162,7 @@ impl Core {
     /// Notes that the latest snapshot is on disk, so that its pages may leave memory.
     pub fn publish_checkpoint(&mut self, snapshot: &Snapshot) {
         self.model.pager.publish(snapshot.entries.iter().map(|(key, _)| *key));
+        self.model.publish_keys(snapshot);
         self.room.note_checkpoint(self.model.position);
         self.make_room();
     }

@@ -21,6 +21,7 @@ mod scan;
 mod schedule;
 mod session;
 mod settle;
+mod topic;
 mod transaction;
 mod upkeep;
 
@@ -43,6 +44,7 @@ use flow::Room;
 use journal::{BatchNumber, Journal};
 use moves::Moves;
 use session::SessionState;
+use topic::{Checkers, Fetches};
 use transaction::Transaction;
 use upkeep::Timer;
 
@@ -86,6 +88,8 @@ pub struct Core {
     channels: HashMap<ChannelId, Channel>,
     consumers: HashMap<ConsumerId, Consumer>,
     desks: HashMap<ObjectId, Desk>,
+    fetches: Fetches,
+    checkers: Checkers,
     transactions: HashMap<TransactionId, Transaction>,
     /// XA branches, by namespace and xid.
     branches: HashMap<(ObjectId, Vec<u8>), TransactionId>,

@@ -28,6 +28,10 @@ pub enum Fate {
         never_drop: bool,
     },
     Release,
+    /// It is a half message, and its sender is asked about it.
+    Check,
+    /// Its group has given it up, and it goes to this topic.
+    GiveUp(Arc<str>),
 }
 
 impl Fate {
@@ -104,6 +108,8 @@ impl Core {
         }
         match (stored, fate) {
             (Ok(stored), Fate::Release) => self.release_held(position, span, stored_message(&stored)),
+            (Ok(stored), Fate::Check) => self.check_half(position, stored_message(&stored)),
+            (Ok(stored), Fate::GiveUp(topic)) => self.give_up(position, &topic, stored_message(&stored)),
             (Ok(stored), Fate::DeadLetter { reason, cause, never_drop }) => {
                 self.dead_letter(position.queue, stored_message(&stored), reason, cause.as_deref(), never_drop);
                 self.change(Change::Settle(position, 1));

@@ -7,7 +7,7 @@ use junctionmq_log::ReadError;
 use super::journal::BatchNumber;
 use super::session::SessionState;
 use super::{Core, SessionId};
-use crate::{ChannelId, Closed, Delivery, Event, Outcome};
+use crate::{ChannelId, Closed, Delivery, Event, Outcome, TopicEvent};
 
 /// A session with this many deliveries waiting to be taken, or this many bytes of them, is given no more.
 const OUTPUT_LIMIT: (usize, usize) = (2048, 1 << 20);
@@ -29,6 +29,8 @@ impl SessionState {
     fn uncount(&mut self, event: &Event<usize>) {
         if let Event::Delivery(delivery) = event {
             self.output = (self.output.0 - 1, self.output.1 - delivery.stored_len as usize);
+        } else if let Event::Topic(_, event) = event {
+            self.output.1 -= event.stored_bytes();
         }
     }
 }
@@ -41,6 +43,8 @@ impl Core {
         let session = self.sessions.get_mut(&channel.session).expect("a channel ends with its session");
         if let Event::Delivery(delivery) = &event {
             session.output = (session.output.0 + 1, session.output.1 + delivery.stored_len as usize);
+        } else if let Event::Topic(_, event) = &event {
+            session.output.1 += event.stored_bytes();
         }
         session.newest_batch = session.newest_batch.max(batch);
         self.journal.demand(batch);
@@ -118,6 +122,10 @@ impl Core {
             if let Event::Delivery(delivery) = &mut pending.event {
                 channel.taken_tag = delivery.tag;
                 delivery.stored = self.journal.cached(delivery.span()).unwrap_or_default();
+            } else if let Event::Topic(_, event) = &mut pending.event {
+                for message in event.messages_mut() {
+                    message.stored = self.journal.cached(message.span()).unwrap_or_default();
+                }
             }
             numbers.iter_mut().for_each(|numbers| numbers.push(pending.number));
             out.push(pending.event);
@@ -144,8 +152,11 @@ impl Core {
         let Some(channel) = self.channels.get_mut(&id) else { return };
         let session = self.sessions.get_mut(&channel.session).expect("a channel ends with its session");
         channel.events.retain(|pending| {
-            session.uncount(&pending.event);
-            matches!(pending.event, Event::Reply(..))
+            let kept = matches!(pending.event, Event::Reply(..) | Event::Topic(_, TopicEvent::Fetched(..)));
+            if !kept {
+                session.uncount(&pending.event);
+            }
+            kept
         });
         session.wake.notify_one();
         let session = channel.session;

@@ -86,7 +86,12 @@ impl Core {
         Ok(admitted.published)
     }
 
-    fn check_publish(&self, namespace: ObjectId, targets: &[Target<'_>], message: &Message<'_>) -> Result<(), Error> {
+    pub(super) fn check_publish(
+        &self,
+        namespace: ObjectId,
+        targets: &[Target<'_>],
+        message: &Message<'_>,
+    ) -> Result<(), Error> {
         let (size, limit) = (message.body.len(), self.options.max_message_bytes);
         let envelope = &message.envelope;
         let refusal = if size > limit {
@@ -149,7 +154,14 @@ impl Core {
                 let span = shared.unwrap_or_else(|| self.journal.log_message(message));
                 direct = direct.or(message.envelope.exchange.is_empty().then_some(span));
                 let (entry, priority) = (entry_of(message, span), message.envelope.priority);
-                arrivals.extend(self.routes.queues.iter().map(|&queue| Arrival { queue, priority, entry }));
+                let first = arrivals.len();
+                arrivals.extend(self.routes.queues.iter().map(|&queue| Arrival {
+                    queue,
+                    priority,
+                    partition: None,
+                    entry,
+                }));
+                self.aim_at_topics(&mut arrivals[first..], message);
             }
             for (exchange, delay_ms) in std::mem::take(&mut self.routes.delays) {
                 let name = self.model.exchanges[&exchange].name.clone();
@@ -189,7 +201,12 @@ impl Core {
         let held = Message { envelope, ..*message };
         let span = self.journal.log_message(&held);
         let time = schedule::due(&schedule, 0, self.now).unwrap_or(NEVER);
-        Arrival { queue: namespace, priority: Some(SCHEDULE_LANE), entry: Entry { time, ..entry_of(&held, span) } }
+        Arrival {
+            queue: namespace,
+            priority: None,
+            partition: Some(SCHEDULE_LANE),
+            entry: Entry { time, ..entry_of(&held, span) },
+        }
     }
 
     /// Enters stored messages into those of their queues that still exist.
@@ -202,10 +219,10 @@ impl Core {
         admitted
     }
 
-    fn admit(&mut self, Arrival { queue: id, priority, mut entry }: Arrival, admitted: &mut Admitted) {
+    fn admit(&mut self, Arrival { queue: id, priority, partition, mut entry }: Arrival, admitted: &mut Admitted) {
         let Some(queue) = self.model.queues.get(&id) else { return };
         let rules = &queue.rules;
-        let (lane, overflow) = (rules.lane(priority), rules.overflow);
+        let (lane, overflow) = (partition.unwrap_or_else(|| rules.lane(priority)), rules.overflow);
         entry.transient = !rules.keeps(!entry.transient);
         let ttl_ends = rules.message_ttl_ms.map_or(NEVER, |ttl| self.now + ttl);
         entry.time = if queue.is_stream() { self.now } else { entry.time.min(ttl_ends) };
@@ -221,11 +238,14 @@ impl Core {
             return;
         }
         self.place(id, lane, entry);
+        if partition.is_some() {
+            self.rouse_fetches(id, partition);
+        }
         admitted.persistent |= !entry.transient;
     }
 
     /// Adds an entry at the end of a lane of a queue that exists.
-    pub(super) fn place(&mut self, queue: ObjectId, lane: u8, entry: Entry) -> Position {
+    pub(super) fn place(&mut self, queue: ObjectId, lane: u16, entry: Entry) -> Position {
         let offset = self.model.queues.get_mut(&queue).expect("the queue exists").lane(lane).end;
         let position = Position { queue, lane, offset };
         self.change(Change::Place(position, entry));
@@ -239,7 +259,7 @@ impl Core {
     }
 }
 
-fn entry_of(message: &Message<'_>, span: Span) -> Entry {
+pub fn entry_of(message: &Message<'_>, span: Span) -> Entry {
     let envelope = &message.envelope;
     Entry {
         span,

@@ -5,16 +5,17 @@ use junctionmq_log::{ReadError, Span};
 
 use super::Core;
 use super::desk::Standing;
+use super::scan::Peeked;
 use crate::ConsumerId;
 use crate::model::record::stored_message;
 
 /// One read fetches this many messages, or the first that reach this many bytes.
-const READ_LIMIT: (usize, u64) = if cfg!(test) { (4, 1 << 20) } else { (512, 2 << 20) };
+pub const READ_LIMIT: (usize, u64) = if cfg!(test) { (4, 1 << 20) } else { (512, 2 << 20) };
 
 /// Messages to read. Only one read may be under way at a time.
 pub struct Read {
     pub spans: Vec<Span>,
-    /// The consumer whose selector needs them; `None` if they are the first moves in line.
+    /// The consumer or fetch whose selector needs them; `None` if they are the first moves in line.
     consumer: Option<ConsumerId>,
 }
 
@@ -41,7 +42,7 @@ impl Core {
 
     /// The cold messages that a consumer will look at next.
     fn spans_ahead(&mut self, id: ConsumerId) -> Option<Vec<Span>> {
-        let consumer = self.consumers.get_mut(&id)?;
+        let Some(consumer) = self.consumers.get_mut(&id) else { return self.spans_ahead_of_fetch(id) };
         consumer.scan.peeked.clear();
         let (queue, desk) = (self.model.queues.get_mut(&consumer.queue)?, self.desks.get_mut(&consumer.queue)?);
         let (mut scan, copies) = (consumer.scan.clone(), consumer.spec.browse || queue.is_stream());
@@ -58,7 +59,7 @@ impl Core {
             self.moves.cold = false;
             return results.into_iter().for_each(|stored| self.move_first(stored));
         };
-        let Some(consumer) = self.consumers.get_mut(&id) else { return };
+        let mut peeked = Peeked::default();
         for (span, stored) in read.spans.into_iter().zip(results) {
             let stored = stored.inspect_err(|error| {
                 if !matches!(error, ReadError::Gone) {
@@ -67,9 +68,10 @@ impl Core {
             });
             let head =
                 |stored: Bytes| Bytes::copy_from_slice(&stored[..stored.len() - stored_message(&stored).body.len()]);
-            consumer.scan.peeked.insert(span.address, stored.ok().map(head));
+            peeked.insert(span.address, stored.ok().map(head));
         }
-        consumer.standing = Standing::Waiting;
+        let Some(consumer) = self.consumers.get_mut(&id) else { return self.peek_for_fetch(id, peeked) };
+        (consumer.scan.peeked, consumer.standing) = (peeked, Standing::Waiting);
         self.rouse(id);
     }
 }

@@ -8,10 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use foldhash::HashMap;
-use junctionmq_log::Address;
+use junctionmq_log::{Address, Span};
+use junctionmq_message::Formats;
+use junctionmq_selector::Selector;
 
 use super::Core;
 use super::desk::Desk;
+use super::journal::Journal;
 use crate::model::inspect::Inspected;
 use crate::model::lane::Lane;
 use crate::model::queue::Queue;
@@ -27,15 +30,30 @@ const URGENT_RATIO: u8 = 2;
 #[derive(Debug, Clone, Default)]
 pub struct Scan {
     /// By lane: the consumer has dealt with everything below this offset, except `again`.
-    pub from: BTreeMap<u8, u64>,
+    pub from: BTreeMap<u16, u64>,
     /// By lane: where a browser stops.
-    pub until: Option<BTreeMap<u8, u64>>,
+    pub until: Option<BTreeMap<u16, u64>>,
     /// Entries below `from` that were returned since.
     again: BTreeSet<Position>,
     /// It has passed over an entry because another consumer owned the group.
     passed_group: bool,
-    /// Cold messages without their bodies; `None` for one that could not be read.
-    pub peeked: HashMap<Address, Option<Bytes>>,
+    pub peeked: Peeked,
+}
+
+/// Cold messages without their bodies; `None` for one that could not be read.
+pub type Peeked = HashMap<Address, Option<Bytes>>;
+
+/// Whether a selector picks a message that was returned so many times. `None` if the message must be read first.
+pub fn selects(
+    selector: &Selector,
+    span: Span,
+    returns: u32,
+    peeked: &mut Peeked,
+    journal: &Journal,
+    formats: &Formats,
+) -> Option<bool> {
+    let stored = peeked.remove(&span.address).or_else(|| journal.cached(span).map(Some))?;
+    Some(stored.is_some_and(|stored| Inspected::new(&stored_message(&stored), formats).matches(selector, returns)))
 }
 
 /// What a consumer's search came to.
@@ -127,14 +145,11 @@ impl Core {
                 _ if foreign => false,
                 None => true,
                 Some(selector) => {
-                    let peeked = scan.peeked.remove(&entry.span.address);
-                    let Some(stored) = peeked.or_else(|| self.journal.cached(entry.span).map(Some)) else {
-                        return Found::Cold;
-                    };
-                    stored.is_some_and(|stored| {
-                        let message = stored_message(&stored);
-                        Inspected::new(&message, &self.options.formats).matches(selector, lane.returns(position.offset))
-                    })
+                    let (returns, formats) = (lane.returns(position.offset), &self.options.formats);
+                    match selects(selector, entry.span, returns, &mut scan.peeked, &self.journal, formats) {
+                        Some(picked) => picked,
+                        None => return Found::Cold,
+                    }
                 }
             };
             if wanted {

@@ -107,6 +107,7 @@ impl Core {
         let copies = found.into_iter().map(|(_, entry)| Arrival {
             queue,
             priority: None,
+            partition: None,
             entry: Entry { time: NEVER, ..entry },
         });
         self.admit_all(copies.collect());

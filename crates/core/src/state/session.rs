@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 use super::journal::BatchNumber;
 use super::{Core, SessionId, closed, shortened};
 use crate::model::ObjectId;
+use crate::model::topic::Role;
 use crate::{ChannelId, Closed, ConsumerId, Error, ErrorKind, Event, NameChange, NameKind, TransactionId, Watch};
 
 /// The most channels, consumers, open transactions or claims that one session has, of each.
@@ -100,8 +101,13 @@ impl Core {
     /// Makes the session's replies wait for every declaration so far, since its command may have seen any of them.
     pub(super) fn await_topology(&mut self, id: SessionId) {
         if let Some(session) = self.sessions.get_mut(&id) {
-            session.topology_batch = self.topology_batch;
+            session.topology_batch = session.topology_batch.max(self.topology_batch);
         }
+    }
+
+    /// Makes the session's replies wait for everything that is logged so far.
+    pub(super) fn await_log(&mut self, id: SessionId) {
+        self.sessions.entry(id).and_modify(|session| session.topology_batch = self.journal.latest());
     }
 
     pub fn claim(&mut self, id: SessionId, name: &str, holder: &str) -> Result<(), Error> {
@@ -176,7 +182,7 @@ impl Core {
                 change,
             ));
         }
-        let queue = self.model.queues.get(&object)?;
+        let queue = self.model.queues.get(&object).filter(|queue| matches!(queue.role, Role::Queue))?;
         let watch = match (queue.spec.temporary, queue.spec.exclusive) {
             (true, _) => Watch::Temporary,
             (false, false) => Watch::SharedQueues,

@@ -10,12 +10,13 @@ use junctionmq_message::{DeathReason, Timestamp};
 use super::moves::Fate;
 use super::{Core, SLICE_STEPS};
 use crate::model::page::NEVER;
+use crate::model::queue::HALF_LANE;
 use crate::model::{ObjectId, Position};
 use crate::spec::queue::{DeadLetters, Overflow};
-use crate::{ChannelId, Closed, Event};
+use crate::{ChannelId, Closed, ConsumerId, Event};
 
 /// What reading one page for expiry costs, in a slice's steps.
-const PAGE_STEPS: usize = 16;
+pub const PAGE_STEPS: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Timer {
@@ -23,6 +24,8 @@ pub enum Timer {
     Queue(ObjectId),
     /// One of the channel's deliveries may have timed out.
     Channel(ChannelId),
+    /// A fetch has waited long enough, or a lease that it waits for may have ended.
+    Fetch(ConsumerId),
 }
 
 impl Core {
@@ -33,7 +36,9 @@ impl Core {
         }
         loop {
             self.move_cached();
-            let Some(queue) = self.touched.pop_front().filter(|_| self.stopped.is_none()) else { break };
+            let Some(queue) = self.touched.pop_front().filter(|_| self.stopped.is_none()) else {
+                if self.run_fetch() { continue } else { break }
+            };
             if let Some(desk) = self.desks.get_mut(&queue) {
                 desk.touched = false;
                 self.attend(queue);
@@ -63,8 +68,13 @@ impl Core {
                 self.touch(queue);
             }
         }
+        self.fetches.resume();
         self.finish();
-        if self.deferred.is_empty() { self.timers.first().map_or(NEVER, |(time, _)| *time) } else { self.now }
+        if self.deferred.is_empty() && !self.fetches.are_behind() {
+            self.timers.first().map_or(NEVER, |(time, _)| *time)
+        } else {
+            self.now
+        }
     }
 
     /// Leaves a queue's remaining work to a later slice.
@@ -80,11 +90,12 @@ impl Core {
         self.signals.work.notify_one();
     }
 
-    /// Sets or, with [`NEVER`], clears the timer of a queue or channel that exists.
+    /// Sets or, with [`NEVER`], clears the timer of a queue, channel or fetch that exists.
     pub(super) fn set_timer(&mut self, timer: Timer, time: Timestamp) {
         let alarm = match timer {
             Timer::Queue(queue) => &mut self.desk(queue).alarm,
             Timer::Channel(channel) => &mut self.channels.get_mut(&channel).expect("the channel exists").alarm,
+            Timer::Fetch(fetch) => self.fetches.alarm(fetch),
         };
         let old = std::mem::replace(alarm, time);
         self.timers.remove(&(old, timer));
@@ -101,6 +112,7 @@ impl Core {
         match timer {
             Timer::Queue(queue) if self.unused_until(queue) <= self.now => self.remove_named(queue),
             Timer::Queue(queue) => self.touch(queue),
+            Timer::Fetch(id) => self.rouse_fetch(id),
             Timer::Channel(id) => match self.channels[&id].leases.values().map(|lease| lease.timeout).min() {
                 Some((end, ms)) if end <= self.now => {
                     _ = self.send(id, 0, Event::TimedOut(id, Duration::from_millis(ms)))
@@ -119,9 +131,14 @@ impl Core {
     }
 
     fn attend(&mut self, id: ObjectId) {
+        let ready_in_topic = |core: &Self| core.model.topic(id).map(|_| core.model.queues[&id].ready());
+        let kept = ready_in_topic(self);
         // A message that is due just now still reaches a waiting consumer, as a time to live of 0 must.
         let complete = self.expire(id, self.now - 1, true) && self.dispatch(id) && self.expire(id, self.now, true);
         self.enforce_limits(id);
+        if kept.is_some() && ready_in_topic(self) < kept {
+            self.trim_cursors(id);
+        }
         let queue = &self.model.queues[&id];
         let paused = queue.is_hidden() && self.room.disk_full;
         let due = if complete && !paused { queue.next_due() } else { NEVER };
@@ -163,10 +180,14 @@ impl Core {
             if sliced && (self.steps == 0 || moves && self.moves.is_backed_up()) {
                 return false;
             }
-            let fate = if queue.is_hidden() { Fate::Release } else { Fate::died(DeathReason::Expired, None) };
-            let time = time - queue.grace_ms();
+            let (hidden, time) = (queue.is_hidden(), time - queue.grace_ms());
             let lane = queue.lanes.iter_mut().min_by_key(|lane| lane.alarm()).expect("something is due");
             let (due, lane) = (lane.take_due(time, &mut self.model.pager), lane.id);
+            let fate = match (hidden, lane) {
+                (true, HALF_LANE) => Fate::Check,
+                (true, _) => Fate::Release,
+                (false, _) => Fate::died(DeathReason::Expired, None),
+            };
             self.steps = self.steps.saturating_sub(PAGE_STEPS + due.len());
             due.into_iter().for_each(|offset| self.remove(Position { queue: id, lane, offset }, fate.clone()));
         }

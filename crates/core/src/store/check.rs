@@ -7,15 +7,16 @@ use junctionmq_log::{Address, Disk, ReadError, check_format};
 use super::checkpoint::{self, Checkpoint};
 use crate::engine::{Engine, system_clock};
 use crate::model::record::Change;
+use crate::model::topic::Role;
 use crate::model::{Model, ObjectId, Position};
 use crate::state::reads::limited;
-use crate::{Options, StoreError};
+use crate::{Options, StoreError, TopicOptions};
 
 /// What a check found.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CheckReport {
-    /// The durable queues. 0 if damage kept the log from opening.
+    /// The durable queues and topics. 0 if damage kept the log from opening.
     pub queues: u64,
     /// The intact messages that wait in them or are held, counted once for each queue.
     pub messages: u64,
@@ -36,7 +37,9 @@ pub fn check(disk: Arc<dyn Disk>, salvage: bool) -> Result<CheckReport, StoreErr
     let mut findings: Vec<String> = damage.iter().map(ToString::to_string).collect();
     let mut report = CheckReport::default();
     if salvage || damage.iter().all(|damage| damage.addresses.end <= position && !damage.addresses.is_empty()) {
-        let options = Options { namespaces: Vec::new(), ..Options::default() };
+        // The broker's own retention is not known here, so none applies.
+        let topics = TopicOptions { max_age: None, check_limit: u32::MAX, ..TopicOptions::default() };
+        let options = Options { namespaces: Vec::new(), topics, ..Options::default() };
         let engine = Engine::open(disk, options, Box::new(system_clock))?;
         let mut queues: Vec<ObjectId> = engine.lock().model.queues.keys().copied().collect();
         queues.sort_unstable();
@@ -102,8 +105,13 @@ fn check_queue(
     }
     lost.iter().filter(|_| salvage).for_each(|(position, _)| core.change(Change::Settle(*position, 1)));
     let queue = &core.model.queues[&id];
-    report.queues += u64::from(!queue.is_hidden());
-    let place = if queue.is_hidden() { "the held messages".to_owned() } else { format!("queue {:?}", queue.name) };
+    let (counts, place) = match queue.role {
+        Role::Queue if queue.is_hidden() => (false, "the held messages".to_owned()),
+        Role::Queue => (true, format!("queue {:?}", queue.name)),
+        Role::Topic(_) => (true, format!("topic {:?}", queue.name)),
+        Role::Cursor { .. } => (false, format!("the leases of group {:?}", queue.name)),
+    };
+    report.queues += u64::from(counts);
     let namespace = &core.model.namespaces[&queue.namespace].name;
     let numbers = || lost.iter().map(|(_, number)| number);
     Ok(numbers().min().zip(numbers().max()).map(|(first, last)| {

@@ -6,13 +6,14 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use junctionmq_log::{Disk, DiskFile};
-use junctionmq_message::codec::Malformed;
+use junctionmq_log::{Address, Disk, DiskFile};
+use junctionmq_message::codec::{Malformed, Reader};
 use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 use twox_hash::XxHash3_64;
 
 use super::backend::Backend;
 use crate::StoreError;
+use crate::model::keys::{Bucket, Key};
 use crate::model::page::{Entries, Summary};
 use crate::model::pager::{PageKey, PageSource};
 use crate::model::snapshot::{Row, Snapshot};
@@ -26,7 +27,8 @@ const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
 const OBJECTS: TableDefinition<ObjectId, &[u8]> = TableDefinition::new("objects");
 const SUMMARIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("summaries");
 const ENTRIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("entries");
-const STREAM_ENDS: TableDefinition<ObjectId, u64> = TableDefinition::new("stream_ends");
+const STREAM_ENDS: TableDefinition<ObjectId, &[u8]> = TableDefinition::new("stream_ends");
+const KEYS: TableDefinition<(Bucket, Address), &[u8]> = TableDefinition::new("keys");
 const HEADER: &str = "header";
 const RESEND_WINDOW: &str = "resend_window";
 
@@ -104,8 +106,8 @@ impl Checkpoint {
                 model.restore(Row::Summary(key.value(), unseal(row.value())?))?;
             }
             for row in transaction.open_table(STREAM_ENDS)?.iter()? {
-                let (queue, end) = row?;
-                model.restore(Row::StreamEnd(queue.value(), end.value()))?;
+                let (queue, row) = row?;
+                model.restore(Row::StreamEnds(queue.value(), unseal(row.value())?))?;
             }
             Ok(())
         })
@@ -157,7 +159,7 @@ fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(),
     for (table, rows) in [(SUMMARIES, &snapshot.summaries), (ENTRIES, &snapshot.entries)] {
         let mut table = transaction.open_table(table)?;
         for id in &dropped {
-            table.retain_in((*id, 0, 0)..=(*id, u8::MAX, u64::MAX), |_, _| false)?;
+            table.retain_in((*id, 0, 0)..=(*id, u16::MAX, u64::MAX), |_, _| false)?;
         }
         for key in &snapshot.removed_pages {
             table.remove(key)?;
@@ -169,13 +171,42 @@ fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(),
     for id in &dropped {
         stream_ends.remove(id)?;
     }
-    for (id, end) in &snapshot.stream_ends {
-        stream_ends.insert(id, end)?;
+    for (id, row) in &snapshot.stream_ends {
+        stream_ends.insert(id, &*seal(row))?;
+    }
+    let mut keys = transaction.open_table(KEYS)?;
+    for (bucket, first, row) in &snapshot.keys {
+        keys.insert((*bucket, *first), &*seal(row))?;
+    }
+    for (id, generation) in dropped.iter().map(|id| (*id, u64::MAX)).chain(snapshot.first_generations.iter().copied()) {
+        keys.retain_in(((id, 0, 0), 0)..((id, generation, 0), 0), |_, _| false)?;
     }
     Ok(())
 }
 
 impl PageSource for Checkpoint {
+    fn generation_before(&self, topic: ObjectId, bound: u64) -> Result<Option<u64>, StoreError> {
+        self.read(|transaction| {
+            let table = transaction.open_table(KEYS)?;
+            let last = table.range(((topic, 0, 0), 0)..((topic, bound, 0), 0))?.next_back();
+            Ok(last.transpose()?.map(|(key, _)| key.value().0.1))
+        })
+    }
+
+    fn keys(&self, bucket: Bucket, hash: u64) -> Result<Vec<Key>, StoreError> {
+        self.read(|transaction| {
+            let mut keys = Vec::new();
+            for row in transaction.open_table(KEYS)?.range((bucket, 0)..(bucket, Address::MAX))? {
+                let (_, row) = row?;
+                let input = &mut Reader(unseal(row.value())?);
+                while !input.0.is_empty() {
+                    keys.extend(Some(Key::decode(input)?).filter(|key| key.hash == hash));
+                }
+            }
+            Ok(keys)
+        })
+    }
+
     fn entries(&self, key: PageKey) -> Result<Entries, StoreError> {
         self.read(|transaction| {
             let table = transaction.open_table(ENTRIES)?;

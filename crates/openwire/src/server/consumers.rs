@@ -184,7 +184,7 @@ impl Consumers {
             Event::Delivery(delivery) => delivery.channel,
             Event::Cancelled(channel, _) | Event::Browsed(channel, _) => *channel,
             Event::Drained(channel, _) | Event::Name(channel, _) => *channel,
-            Event::Reply(..) | Event::TimedOut(..) | Event::Resume => return,
+            Event::Reply(..) | Event::TimedOut(..) | Event::Topic(..) | Event::Resume => return,
         };
         let Some(consumer) = self.by_channel.get(&channel).and_then(|key| self.by_key.get_mut(key)) else { return };
         self.last_sequence += 1;
@@ -195,7 +195,7 @@ impl Consumers {
             Event::Browsed(..) => handler.browsed(),
             Event::Name(_, change) => handler.name_changed(&change),
             Event::Cancelled(_, reader) => handler.cancelled(reader),
-            Event::Reply(..) | Event::TimedOut(..) | Event::Resume => false,
+            Event::Reply(..) | Event::TimedOut(..) | Event::Topic(..) | Event::Resume => false,
         };
         if is_answered {
             set_pull(&mut self.timeouts, consumer, Pull::Idle);
