@@ -1,4 +1,4 @@
-"""Runs JunctionMQ, RabbitMQ or ActiveMQ on free loopback ports, for tests and benchmarks.
+"""Runs JunctionMQ or one of its peers on free loopback ports, for tests and benchmarks.
 
 Each broker leads a process group of its own, so ending it ends its helpers and nothing else.
 """
@@ -9,6 +9,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -23,6 +24,8 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 HOST = "127.0.0.1"
 
 AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT = 5672, 15672, 15692, 61613, 61616
+NAME_SERVER_PORT, GRPC_PORT = 9876, 8081
+ROCKETMQ_PORTS = (NAME_SERVER_PORT, GRPC_PORT, 10909, 10911)
 # Linux gives outgoing connections the ports 32768 to 60999. These ranges stay clear of them, so a
 # port found free stays free across a restart.
 OFFSETS = range(100, 65536 - OPENWIRE_PORT)
@@ -129,7 +132,7 @@ class JunctionMQ(Broker):
     def __init__(self, label: str, wrapper: Sequence[str] = (), profile: str = "debug") -> None:
         self.binary = binary(profile)
         super().__init__(label, wrapper)
-        ports = (AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT)
+        ports = (AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT, *ROCKETMQ_PORTS)
         self._offset = _pick(OFFSETS, lambda offset: (port + offset for port in ports))
 
     def command(self) -> list[str]:
@@ -137,8 +140,10 @@ class JunctionMQ(Broker):
         return [str(self.binary), "serve", "--data", str(self.data), "--port-offset", offset]
 
     def addresses(self) -> dict[str, str]:
-        return _amqp(AMQP_PORT + self._offset) | _activemq(
-            OPENWIRE_PORT + self._offset, STOMP_PORT + self._offset
+        return (
+            _amqp(AMQP_PORT + self._offset)
+            | _activemq(OPENWIRE_PORT + self._offset, STOMP_PORT + self._offset)
+            | _rocketmq(NAME_SERVER_PORT + self._offset, GRPC_PORT + self._offset)
         )
 
     def serves(self) -> bool:
@@ -193,6 +198,41 @@ class ActiveMQ(Peer):
         return _activemq(self._port, self._port + 1)
 
 
+class RocketMQ(Peer):
+    """With a `flush` type it is set up for benchmarks, and otherwise for tests."""
+
+    name = "rocketmq"
+
+    def __init__(self, label: str, flush: str = "") -> None:
+        super().__init__(label)
+        self._flush = flush
+
+    @classmethod
+    def confine_this_program(cls) -> None:
+        """Installs RocketMQ, and starts this program again in a network that has only loopback.
+
+        RocketMQ listens on every interface. Nothing can be downloaded after this call.
+        """
+        subprocess.run([ROOT / "scripts" / "peers" / cls.name, "install"], check=True)
+        if "ROCKETMQ_CONFINED" not in os.environ:
+            shell = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", *sys.orig_argv]
+            os.execvpe(
+                "unshare", ["unshare", "-rn", *shell], os.environ | {"ROCKETMQ_CONFINED": "1"}
+            )
+
+    def command(self) -> list[str]:
+        return [*super().command(), self._flush]
+
+    def addresses(self) -> dict[str, str]:
+        return _rocketmq(self._port, self._port + 2)
+
+    def serves(self) -> bool:
+        # Its ports open before the name server knows the broker.
+        log = self.log.read_text(errors="replace")
+        ready = "The broker[" if self._flush else "proxy startup successfully"
+        return ready in log.rpartition("The Name Server boot success")[2]
+
+
 def binary(profile: str) -> Path:
     """The path of the junctionmq program."""
     path = Path(os.environ.get("BROKER_BINARY", TARGET / profile / "junctionmq")).resolve()
@@ -210,6 +250,10 @@ def _activemq(openwire_port: int, stomp_port: int) -> dict[str, str]:
         "OPENWIRE_URL": f"tcp://{HOST}:{openwire_port}",
         "STOMP_URL": f"stomp://admin:admin@{HOST}:{stomp_port}",
     }
+
+
+def _rocketmq(name_server_port: int, grpc_port: int) -> dict[str, str]:
+    return {"NAMESRV_ADDR": f"{HOST}:{name_server_port}", "GRPC_ENDPOINT": f"{HOST}:{grpc_port}"}
 
 
 def _pick(candidates: range, ports_of: Callable[[int], Iterable[int]]) -> int:

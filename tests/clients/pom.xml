@@ -13,6 +13,7 @@
     <module>jms</module>
     <module>jms-jakarta</module>
     <module>rabbitmq-java</module>
+    <module>rocketmq</module>
   </modules>
 
   <properties>
