@@ -7,6 +7,7 @@ use std::{future, io};
 
 use junctionmq_core::{Closed, Event, Session};
 use tokio::io::{AsyncRead, AsyncWrite, ReadHalf, WriteHalf};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::buffers::{IDLE_BYTES, Inbound, Outbound};
@@ -95,6 +96,7 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
                 written = self.outbound.write(&mut self.link.out), if !self.link.out.is_empty() => written?,
                 count = self.inbound.read(), if listening => self.on_read(count?),
                 outcome = next_events(self.protocol.session(), &mut self.events), if has_room => self.on_events(outcome),
+                () = ring(self.link.bell.as_deref()), if has_room => self.protocol.wake(&mut self.link),
                 () = &mut alarm => {}
             }
             if !listening && (self.link.paused || self.link.out.is_empty() || self.is_listening()) {
@@ -121,7 +123,9 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
     }
 
     fn on_read(&mut self, count: usize) {
-        if count == 0 {
+        if count == 0 && self.link.expects_hang_up && self.inbound.bytes.is_empty() {
+            return self.link.close();
+        } else if count == 0 {
             return self.link.fail("the client closed its socket without closing the connection");
         }
         self.count_traffic(count);
@@ -195,6 +199,13 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
             self.events.shrink_to_fit();
             self.shrink_at = (!self.link.out.is_empty()).then(|| now + SHRINK_AFTER);
         }
+    }
+}
+
+async fn ring(bell: Option<&Notify>) {
+    match bell {
+        Some(bell) => bell.notified().await,
+        None => future::pending().await,
     }
 }
 

@@ -40,7 +40,7 @@ pub trait Protocol {
     /// Writes a heartbeat, because the client has been sent nothing for the agreed time.
     fn heartbeat(&mut self, link: &mut Link);
 
-    /// Acts on the time that it [asked for](Link::wake_at).
+    /// Acts on the time that it [asked for](Link::wake_at), or on its [bell](Link::bell).
     fn wake(&mut self, _link: &mut Link) {}
 
     /// Tells the client that the broker has ended the session. The connection then closes, unless this gave the

@@ -1,7 +1,9 @@
 //! What a protocol asks of its socket.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 /// How long a client has from connecting until its protocol [establishes](Link::establish) the connection.
@@ -15,9 +17,11 @@ pub struct Link {
     pub(crate) paused: bool,
     pub(crate) deadline: Option<Instant>,
     pub(crate) wake_at: Option<Instant>,
+    pub(crate) bell: Option<Arc<Notify>>,
     pub(crate) heartbeat_after: Option<Duration>,
     pub(crate) silence_limit: Option<Duration>,
     pub(crate) closing: bool,
+    pub(crate) expects_hang_up: bool,
     /// The first thing that went wrong.
     pub(crate) fault: Option<String>,
 }
@@ -29,9 +33,11 @@ impl Default for Link {
             paused: false,
             deadline: Some(Instant::now() + HANDSHAKE_TIMEOUT),
             wake_at: None,
+            bell: None,
             heartbeat_after: None,
             silence_limit: None,
             closing: false,
+            expects_hang_up: false,
             fault: None,
         }
     }
@@ -45,6 +51,11 @@ impl Link {
         self.deadline = None;
         self.heartbeat_after = heartbeat_after.filter(positive);
         self.silence_limit = silence_limit.filter(positive);
+    }
+
+    /// Makes it no fault for the client to close its socket between two frames, in a protocol that has no farewell.
+    pub fn expect_hang_up(&mut self) {
+        self.expects_hang_up = true;
     }
 
     /// Stops reading until the next batch of events has been handled. The input that was left is then offered again.
@@ -61,6 +72,12 @@ impl Link {
     /// Has [`Protocol::wake`](crate::Protocol::wake) called once at `time`, in place of any time set before.
     pub fn wake_at(&mut self, time: Option<Instant>) {
         self.wake_at = time;
+    }
+
+    /// Returns a bell for other tasks. After [`Notify::notify_one`], [`Protocol::wake`](crate::Protocol::wake) is
+    /// called as soon as there is room for more output.
+    pub fn bell(&mut self) -> Arc<Notify> {
+        self.bell.get_or_insert_default().clone()
     }
 
     /// Records what went wrong, for the log line at the connection's end. The first cause is kept.

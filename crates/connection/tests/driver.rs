@@ -25,6 +25,7 @@ impl Protocol for Echo {
                 b"hello\n" => link.establish(Some(2 * SECOND), Some(5 * SECOND)),
                 b"pause\n" => link.pause(),
                 b"wake me\n" => link.wake_at(Some(Instant::now() + SECOND)),
+                b"ring\n" => link.bell().notify_one(),
                 b"bye\n" => link.close(),
                 _ => link.out.extend_from_slice(line),
             }
@@ -83,6 +84,12 @@ async fn silent_client_gets_heartbeats_until_it_is_dropped() {
 async fn protocol_is_woken_once_at_the_time_it_set() {
     let (mut client, _) = connect(b"hello\nwake me\n").await;
     assert_eq!(read_to_end(&mut client).await, "!.");
+}
+
+#[tokio::test(start_paused = true)]
+async fn protocol_is_woken_once_by_its_bell() {
+    let (mut client, _) = connect(b"hello\nring\nring\n").await;
+    assert_eq!(read_to_end(&mut client).await, "!..");
 }
 
 #[tokio::test(start_paused = true)]
