@@ -56,7 +56,8 @@ impl<R> Locked<'_, R> {
 /// Reading. Unless it fails, each of these ends in one [`TopicEvent::Fetched`](crate::TopicEvent::Fetched) with
 /// `reply`, and holds back none of the channel's other events while it waits.
 impl<R> Locked<'_, R> {
-    /// Reads a partition from `offset` on. It may end empty before its time, once it has passed over many messages.
+    /// Reads a partition from `offset` on. It ends empty before its time if it passes over many messages, or over
+    /// all that were there when it began.
     pub fn pull(
         &mut self,
         channel: ChannelId,

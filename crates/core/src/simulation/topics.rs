@@ -335,3 +335,15 @@ fn a_number_finds_nothing_in_a_queue_or_in_another_namespace() {
     assert!(rig.by_number(stranger.produce(persistent("foreign")).number).is_empty());
     assert!(rig.by_number(rig.browse("queue")[0].number).is_empty());
 }
+
+#[test]
+fn a_pull_that_finds_only_unwanted_messages_says_so_at_once() {
+    let (rig, mut peer) = with_topic(TopicSpec::new(1));
+    let tagged = Take { filter: Filter::Tags(["wanted".to_owned()].into()), ..take(1, DAY_MS) };
+    peer.produce_all(["a", "b"]);
+    peer.start_pull(0, 0, tagged.clone());
+    assert_eq!(rig.answer(&mut peer).next_offset, 2);
+    peer.start_pull(0, 2, tagged);
+    peer.produce_all(["c"]);
+    assert!(rig.answers(&mut peer).is_empty());
+}

@@ -24,6 +24,8 @@ pub struct Sieve {
     /// How many messages the fetch wants, and how many it has passed over.
     wanted: usize,
     passed: usize,
+    /// Whether it has been at the end of its partition.
+    has_caught_up: bool,
     /// The cold message that it waits for.
     pub cold: Option<Position>,
     peeked: Peeked,
@@ -73,6 +75,10 @@ impl Core {
                 Err(reason) => stop = Some(reason),
             }
         };
+        // A reader that is behind only by messages that it does not want hears so at once, and can store its progress.
+        let was_behind = !haul.sieve.has_caught_up && haul.sieve.passed > 0;
+        haul.sieve.has_caught_up |= matches!(stop, Stop::Idle(_));
+        let stop = if was_behind && haul.sieve.has_caught_up { Stop::Done } else { stop };
         let fetched = &mut haul.fetched;
         (fetched.first_offset, fetched.next_offset, fetched.end_offset) = (first, at.offset, end);
         fetched.out_of_range = out_of_range;
