@@ -2,6 +2,7 @@
 //!
 //! Every mistake is reported with its line. No message quotes a line of the file, since it may hold a password.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::net::SocketAddr;
@@ -17,7 +18,7 @@ use super::{Config, ConfigError, Listener, Protocol, User, advise, choose, sugge
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const TABLE_KEYS: [&str; 2] = ["listeners", "users"];
 const LISTENER_KEYS: [&str; 5] = ["protocol", "address", "port", "namespace", "enabled"];
-const USER_KEYS: [&str; 2] = ["password", "vhosts"];
+const USER_KEYS: [&str; 3] = ["password", "access_keys", "vhosts"];
 
 impl Config {
     /// Applies the TOML file at `path`. Relative paths in it start from the file's folder.
@@ -95,10 +96,11 @@ impl Config {
             match (field.key(), field.value.get_ref()) {
                 ("password", DeValue::String(password)) => user.password = password.to_string(),
                 ("password", _) => return Err(field.mistake("write the password in quotes".into())),
+                ("access_keys", _) => user.access_keys = field.access_keys()?,
                 _ => user.vhosts = Some(field.names()?),
             }
         }
-        if user.password.is_empty() {
+        if user.password.is_empty() && user.access_keys.is_empty() {
             return Err(table.mistake(format!("user {name:?} has no password; add password = \"...\"")));
         }
         self.users.insert(name, user);
@@ -180,6 +182,16 @@ impl<'a> Entry<'a> {
             setting::name(item.get_ref().as_str().ok_or_else(not_a_list)?).map_err(|cause| self.bad_value(&cause))
         };
         items.iter().map(name).collect()
+    }
+
+    /// A mistake here never quotes a value, which may be a secret.
+    fn access_keys(&self) -> Result<BTreeMap<String, String>, Mistake> {
+        let not_keys = || self.bad_value("expected each key with its secret in quotes, like { shop = \"change me\" }");
+        let key = |entry: &Entry<'_>| {
+            let secret = entry.value.get_ref().as_str().filter(|secret| !secret.is_empty()).ok_or_else(not_keys)?;
+            Ok((entry.name()?, secret.to_owned()))
+        };
+        self.value.get_ref().as_table().map(entries).ok_or_else(not_keys)?.iter().map(key).collect()
     }
 
     /// The named tables under `listeners` or `users`.

@@ -20,10 +20,25 @@ pub enum Protocol {
     Auto,
     /// The HTTP interface.
     Http,
+    /// RocketMQ's name server. Its routes name the `RocketMq` listener of its namespace, or else its own port.
+    RocketMqNameServer,
+    /// RocketMQ's broker.
+    RocketMq,
+    /// The broker again, for clients that subtract 2 from its port.
+    RocketMqVip,
 }
 
 impl Protocol {
-    pub(super) const ALL: [Self; 5] = [Self::Amqp, Self::OpenWire, Self::Stomp, Self::Auto, Self::Http];
+    pub(super) const ALL: [Self; 8] = [
+        Self::Amqp,
+        Self::OpenWire,
+        Self::Stomp,
+        Self::Auto,
+        Self::Http,
+        Self::RocketMqNameServer,
+        Self::RocketMq,
+        Self::RocketMqVip,
+    ];
 
     /// The name in the configuration file.
     pub fn name(self) -> &'static str {
@@ -33,14 +48,18 @@ impl Protocol {
             Self::Stomp => "stomp",
             Self::Auto => "auto",
             Self::Http => "http",
+            Self::RocketMqNameServer => "rocketmq-namesrv",
+            Self::RocketMq => "rocketmq",
+            Self::RocketMqVip => "rocketmq-vip",
         }
     }
 
-    /// The scheme of the URL that this protocol's clients are given.
-    pub(crate) fn scheme(self) -> &'static str {
+    /// What this protocol's clients are given to reach a host and port.
+    pub(crate) fn url(self, address: &str) -> String {
         match self {
-            Self::OpenWire | Self::Auto => "tcp",
-            Self::Amqp | Self::Stomp | Self::Http => self.name(),
+            Self::OpenWire | Self::Auto => format!("tcp://{address}"),
+            Self::Amqp | Self::Stomp | Self::Http => format!("{self}://{address}"),
+            Self::RocketMqNameServer | Self::RocketMq | Self::RocketMqVip => address.to_owned(),
         }
     }
 
@@ -50,6 +69,9 @@ impl Protocol {
             Self::OpenWire | Self::Auto => 61616,
             Self::Stomp => 61613,
             Self::Http => 15672,
+            Self::RocketMqNameServer => 9876,
+            Self::RocketMq => 10911,
+            Self::RocketMqVip => 10909,
         }
     }
 }
@@ -84,9 +106,9 @@ impl Listener {
 }
 
 pub(super) fn defaults() -> BTreeMap<String, Listener> {
-    [("amqp", Protocol::Amqp), ("openwire", Protocol::Auto), ("stomp", Protocol::Stomp), ("http", Protocol::Http)]
-        .map(|(name, protocol)| (name.to_owned(), Listener::new(protocol)))
-        .into()
+    let name = |protocol| if protocol == Protocol::Auto { Protocol::OpenWire } else { protocol }.name().to_owned();
+    let protocols = Protocol::ALL.into_iter().filter(|protocol| *protocol != Protocol::OpenWire);
+    protocols.map(|protocol| (name(protocol), Listener::new(protocol))).collect()
 }
 
 impl Config {

@@ -28,13 +28,14 @@ pub struct Config {
     pub data: Option<PathBuf>,
     /// The address of every listener that has none of its own.
     pub bind: IpAddr,
-    /// The host name in the URLs that the broker gives out, in place of the address that it is bound to.
+    /// The host name in the URLs and routes that the broker gives out, in place of the address that it is bound to.
     pub advertise: Option<String>,
     /// Added to the port of every listener that has none of its own.
     pub port_offset: u16,
     /// Lets the system pick the port of every listener that has none of its own.
     pub free_ports: bool,
-    /// The listeners by name. The defaults are `amqp`, `openwire`, `stomp` and `http`.
+    /// The listeners by name. The defaults are `amqp`, `openwire`, `stomp`, `http`, `rocketmq-namesrv`, `rocketmq`
+    /// and `rocketmq-vip`.
     pub listeners: BTreeMap<String, Listener>,
     /// The namespaces to create besides `/`.
     pub vhosts: Vec<String>,
@@ -50,6 +51,22 @@ pub struct Config {
     pub min_free_disk: u64,
     /// How long a consumer may hold a delivery without settling it. `None` is no limit.
     pub consumer_timeout: Option<Duration>,
+    /// Whether a RocketMQ topic is created by the first send or subscription to it.
+    pub auto_create_topics: bool,
+    /// How long a RocketMQ topic keeps a message. `None` is no limit.
+    pub topic_retention_age: Option<Duration>,
+    /// How many bytes of bodies a RocketMQ topic keeps. `None` is no limit.
+    pub topic_retention_size: Option<u64>,
+    /// The wait of each of RocketMQ's delay levels, from level 1.
+    pub delay_levels: Vec<Duration>,
+    /// How long a half message waits for its first check, unless its sender says.
+    pub transaction_check_immunity: Duration,
+    /// The time between two checks of a half message.
+    pub transaction_check_interval: Duration,
+    /// How many checks a half message gets.
+    pub transaction_check_limit: u32,
+    /// Whether a RocketMQ consumer is kept out of a group whose members subscribe differently.
+    pub refuse_subscription_conflicts: bool,
     /// How the `junctionmq` command logs. An embedded broker logs to its program's `tracing` subscriber instead.
     pub log: LogConfig,
 }
@@ -78,7 +95,20 @@ impl Config {
                 return Err(ConfigError(format!("{kind} {name:?} names the unknown vhost {vhost:?}; {advice}")));
             }
         }
+        self.check_access_keys()?;
         self.addresses().map(drop)
+    }
+
+    fn check_access_keys(&self) -> Result<(), ConfigError> {
+        let mut owners = BTreeMap::new();
+        for (name, user) in &self.users {
+            if let Some((key, other)) = user.access_keys.keys().find_map(|key| Some((key, owners.insert(key, name)?))) {
+                return Err(ConfigError(format!(
+                    "users {other:?} and {name:?} both have the access key {key:?}; rename one"
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn namespaces(&self) -> impl Iterator<Item = &str> {
@@ -90,7 +120,7 @@ impl Config {
 impl Default for Config {
     /// What `junctionmq serve` starts from: `./data`, and the standard ports on loopback.
     fn default() -> Self {
-        let core = Options::default();
+        let (core, rocketmq) = (Options::default(), junctionmq_rocketmq::Settings::default());
         Self {
             data: Some("data".into()),
             bind: Ipv4Addr::LOCALHOST.into(),
@@ -105,6 +135,14 @@ impl Default for Config {
             max_connections: 10_000,
             min_free_disk: core.min_free_disk_bytes,
             consumer_timeout: core.consumer_timeout,
+            auto_create_topics: rocketmq.auto_create_topics,
+            topic_retention_age: core.topics.max_age,
+            topic_retention_size: core.topics.max_bytes,
+            delay_levels: rocketmq.delay_levels,
+            transaction_check_immunity: core.topics.check_immunity,
+            transaction_check_interval: core.topics.check_interval,
+            transaction_check_limit: core.topics.check_limit,
+            refuse_subscription_conflicts: rocketmq.refuse_subscription_conflicts,
             log: LogConfig::default(),
         }
     }
@@ -114,8 +152,10 @@ impl Default for Config {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct User {
-    /// The password, as the client sends it.
+    /// The password, as the client sends it. With an empty one, no password works.
     pub password: String,
+    /// The secret of each access key that RocketMQ's clients may sign with.
+    pub access_keys: BTreeMap<String, String>,
     /// The vhosts that the user may enter. `None` is all of them.
     pub vhosts: Option<Vec<String>>,
 }
@@ -123,7 +163,7 @@ pub struct User {
 impl User {
     /// A user who may enter every vhost.
     pub fn new(password: impl Into<String>) -> Self {
-        Self { password: password.into(), vhosts: None }
+        Self { password: password.into(), access_keys: BTreeMap::new(), vhosts: None }
     }
 }
 

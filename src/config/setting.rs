@@ -52,7 +52,7 @@ impl Setting {
         Setting {
             key: "advertise",
             value_name: Some("HOST"),
-            help: "The host name in the URLs that the broker gives out [default: the bound address]",
+            help: "The host name in the URLs and routes that the broker gives out [default: the bound address]",
             apply: |config, text| host(text).map(|host| config.advertise = Some(host)),
         },
         Setting {
@@ -102,6 +102,56 @@ impl Setting {
             value_name: Some("TIME"),
             help: "How long a delivery may stay unacknowledged; 0 is no limit [default: 30m]",
             apply: |config, text| time_limit(text).map(|limit| config.consumer_timeout = limit),
+        },
+        Setting {
+            key: "auto_create_topics",
+            value_name: None,
+            help: "Create a RocketMQ topic at the first send or subscription to it [default: true]",
+            apply: |config, text| switch(text).map(|on| config.auto_create_topics = on),
+        },
+        Setting {
+            key: "topic_retention_age",
+            value_name: Some("TIME"),
+            help: "How long a RocketMQ topic keeps a message; 0 is no limit [default: 72h]",
+            apply: |config, text| time_limit(text).map(|limit| config.topic_retention_age = limit),
+        },
+        Setting {
+            key: "topic_retention_size",
+            value_name: Some("SIZE"),
+            help: "How much each RocketMQ topic keeps; 0 is no limit [default: 0]",
+            apply: |config, text| {
+                size(text, 0..=1 << 60).map(|bytes| config.topic_retention_size = (bytes > 0).then_some(bytes))
+            },
+        },
+        Setting {
+            key: "delay_levels",
+            value_name: Some("TIMES"),
+            help: "RocketMQ's delay levels, with spaces between them [default: its own 18, from 1s to 2h]",
+            apply: |config, text| times(text).map(|levels| config.delay_levels = levels),
+        },
+        Setting {
+            key: "transaction_check_immunity",
+            value_name: Some("TIME"),
+            help: "How long a half message waits for its first check [default: 6s]",
+            apply: |config, text| time(text).map(|time| config.transaction_check_immunity = time),
+        },
+        Setting {
+            key: "transaction_check_interval",
+            value_name: Some("TIME"),
+            help: "The time between two checks of a half message [default: 30s]",
+            apply: |config, text| time(text).map(|time| config.transaction_check_interval = time),
+        },
+        Setting {
+            key: "transaction_check_limit",
+            value_name: Some("N"),
+            help: "How many checks a half message gets [default: 15]",
+            apply: |config, text| number(text, 1..=1_000_000).map(|count| config.transaction_check_limit = count),
+        },
+        Setting {
+            key: "refuse_subscription_conflicts",
+            value_name: None,
+            help: "Keep a RocketMQ consumer out of a group whose members subscribe differently [default: false]",
+            apply: |config, text| switch(text).map(|on| config.refuse_subscription_conflicts = on),
         },
         Setting {
             key: "log_level",
@@ -251,6 +301,14 @@ fn time_limit(text: &str) -> Result<Option<Duration>, String> {
         Ok(_) => Err(format!("{text:?} is not from 1ms to 365d; write 0 for no limit")),
         Err(_) => Err(format!("{text:?} is not a time with a unit; write one like 500ms, 30s, 10m or 2h")),
     }
+}
+
+fn time(text: &str) -> Result<Duration, String> {
+    time_limit(text).ok().flatten().ok_or_else(|| format!("{text:?} is not a time from 1ms to 365d, like 500ms or 30s"))
+}
+
+fn times(text: &str) -> Result<Vec<Duration>, String> {
+    if text.trim().is_empty() { Err("the list is empty".into()) } else { text.split_whitespace().map(time).collect() }
 }
 
 /// Checks the name of a vhost, user or listener.

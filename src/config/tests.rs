@@ -28,10 +28,11 @@ fn the_example_file_is_read_as_it_says() {
     let config = read(EXAMPLE).unwrap();
     assert_eq!(config.data, Some("etc/data".into()));
     assert_eq!(config.log.file, Some("etc/logs/junctionmq.log".into()));
-    assert_eq!(config.users["shop"], User { password: "change me".into(), vhosts: Some(vec!["orders".into()]) });
+    let (access_keys, vhosts) = ([("shop-app".into(), "change me too".into())].into(), Some(vec!["orders".into()]));
+    assert_eq!(config.users["shop"], User { password: "change me".into(), access_keys, vhosts });
     assert_eq!(config.listeners["orders"].namespace, "orders");
     assert_eq!(
-        addresses(&config),
+        addresses(&config)[..4],
         ["amqp 127.0.0.1:5672", "http 127.0.0.1:15672", "openwire 127.0.0.1:61616", "orders 127.0.0.1:61617"]
     );
 }
@@ -52,9 +53,34 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn access_keys_need_no_password_have_one_owner_and_are_never_quoted() {
+    assert_eq!(
+        read("[users.a]\naccess_keys = { '钥匙' = 'secret' }").unwrap().users["a"].access_keys["钥匙"],
+        "secret"
+    );
+    let twice = read("[users.a]\naccess_keys = { k = 's' }\n[users.b]\naccess_keys = { k = 't' }").unwrap_err();
+    assert_eq!(twice, "users \"a\" and \"b\" both have the access key \"k\"; rename one");
+    for keys in ["12345678", "{ k = 12345678 }", "{ k = '' }", "['12345678']"] {
+        let error = read(&format!("[users.a]\naccess_keys = {keys}")).unwrap_err();
+        assert!(error.contains("line 2: access_keys: expected") && !error.contains("12345678"), "{error}");
+    }
+}
+
+#[test]
 fn the_offset_moves_default_ports_only() {
     let config = read("port_offset = 10\nbind = '::1'\n[listeners.http]\nport = 80\naddress = '0.0.0.0'").unwrap();
-    assert_eq!(addresses(&config), ["amqp [::1]:5682", "http 0.0.0.0:80", "openwire [::1]:61626", "stomp [::1]:61623"]);
+    assert_eq!(
+        addresses(&config),
+        [
+            "amqp [::1]:5682",
+            "http 0.0.0.0:80",
+            "openwire [::1]:61626",
+            "rocketmq [::1]:10921",
+            "rocketmq-namesrv [::1]:9886",
+            "rocketmq-vip [::1]:10919",
+            "stomp [::1]:61623"
+        ]
+    );
 }
 
 #[test]

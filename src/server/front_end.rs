@@ -4,26 +4,58 @@ use std::time::Duration;
 
 use junctionmq_core::Client;
 use junctionmq_message::Formats;
+use junctionmq_rocketmq::{Advertised, RocketMq, RocketMqFormat};
 use tokio::net::TcpStream;
 use tracing::{debug, info};
 
-use crate::Protocol;
+use super::port::Port;
+use crate::{Config, Protocol};
 
 /// How long a client of an `auto` listener may stay silent. In all three protocols the client speaks first.
 const DETECTION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The readers of every protocol's stored messages. All are needed, whichever listeners are on.
 pub(super) fn formats() -> Formats {
-    Formats(vec![&junctionmq_amqp::AmqpFormat, &junctionmq_openwire::OpenWireFormat, &junctionmq_stomp::StompFormat])
+    Formats(vec![
+        &junctionmq_amqp::AmqpFormat,
+        &junctionmq_openwire::OpenWireFormat,
+        &junctionmq_stomp::StompFormat,
+        &RocketMqFormat,
+    ])
+}
+
+/// What RocketMQ's listeners share.
+pub(super) fn rocketmq(config: &Config) -> RocketMq {
+    let mut settings = junctionmq_rocketmq::Settings::default();
+    settings.auto_create_topics = config.auto_create_topics;
+    settings.refuse_subscription_conflicts = config.refuse_subscription_conflicts;
+    settings.delay_levels.clone_from(&config.delay_levels);
+    RocketMq::new(settings)
+}
+
+/// Where RocketMQ's clients of `port` are sent: to the broker listener of its namespace, or else to that port itself.
+pub(super) fn advertised(config: &Config, port: &Port, all: &[Port]) -> Advertised {
+    let is_broker = |other: &&Port| other.endpoint.protocol == Protocol::RocketMq && other.namespace == port.namespace;
+    let broker = [port].into_iter().chain(all).find(is_broker).unwrap_or(port);
+    Advertised { address: broker.endpoint.address, host: config.advertise.clone() }
 }
 
 /// Serves one client until its connection ends.
-pub(super) async fn serve(listener: Protocol, stream: TcpStream, client: Client) {
+pub(super) async fn serve(
+    listener: Protocol,
+    stream: TcpStream,
+    client: Client,
+    rocketmq: RocketMq,
+    advertised: Advertised,
+) {
     let protocol = if listener == Protocol::Auto { detect(&stream, &client).await } else { Some(listener) };
     match protocol {
         Some(Protocol::Amqp) => junctionmq_amqp::serve(stream, client).await,
         Some(Protocol::OpenWire) => junctionmq_openwire::serve(stream, client).await,
         Some(Protocol::Stomp) => junctionmq_stomp::serve(stream, client).await,
+        Some(Protocol::RocketMqNameServer | Protocol::RocketMq | Protocol::RocketMqVip) => {
+            junctionmq_rocketmq::serve(stream, client, rocketmq, advertised).await;
+        }
         Some(Protocol::Auto | Protocol::Http) | None => {}
     }
 }

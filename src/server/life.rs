@@ -42,7 +42,7 @@ pub(super) async fn run(
     serve_http(http_ports, &Api::new(role.subscribe()), &mut acceptors);
     let broker = Broker::open(disk, options(config)).await.map_err(store_error)?;
     let clients = Gate::new(config.max_connections, "max_connections");
-    serve_clients(client_ports, &broker, &clients, &mut acceptors);
+    serve_clients(config, client_ports, &broker, &clients, &mut acceptors);
     role.send_replace(Role::Leader);
     info!(version = env!("CARGO_PKG_VERSION"), start_ms = began.elapsed().as_millis() as u64, "serving");
     ready.send(endpoints).expect("`Server::start` waits for this");
@@ -68,11 +68,15 @@ fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
     }
 }
 
-fn serve_clients(ports: Vec<Port>, broker: &Broker, gate: &Gate, acceptors: &mut JoinSet<()>) {
-    for port in ports {
+fn serve_clients(config: &Config, ports: Vec<Port>, broker: &Broker, gate: &Gate, acceptors: &mut JoinSet<()>) {
+    let rocketmq = front_end::rocketmq(config);
+    let advertised: Vec<_> = ports.iter().map(|port| front_end::advertised(config, port, &ports)).collect();
+    for (port, advertised) in ports.into_iter().zip(advertised) {
+        let rocketmq = rocketmq.clone();
         let (broker, protocol, namespace) = (broker.clone(), port.endpoint.protocol, port.namespace.clone());
         acceptors.spawn(accept(port, gate.clone(), move |stream, peer, local| {
-            front_end::serve(protocol, stream, broker.client(peer, local, &namespace))
+            let client = broker.client(peer, local, &namespace);
+            front_end::serve(protocol, stream, client, rocketmq.clone(), advertised.clone())
         }));
     }
 }
@@ -88,6 +92,7 @@ fn options(config: &Config) -> Options {
     let users = config.users.iter().map(|(name, user)| User {
         name: name.clone(),
         password: user.password.clone(),
+        access_keys: user.access_keys.clone(),
         namespaces: user.vhosts.clone(),
     });
     let mut options = Options::default();
@@ -98,6 +103,11 @@ fn options(config: &Config) -> Options {
     options.max_message_bytes = config.max_message_size;
     options.consumer_timeout = config.consumer_timeout;
     options.min_free_disk_bytes = config.min_free_disk;
+    options.topics.max_age = config.topic_retention_age;
+    options.topics.max_bytes = config.topic_retention_size;
+    options.topics.check_immunity = config.transaction_check_immunity;
+    options.topics.check_interval = config.transaction_check_interval;
+    options.topics.check_limit = config.transaction_check_limit;
     options
 }
 

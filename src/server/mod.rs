@@ -36,7 +36,7 @@ pub struct Endpoint {
     pub protocol: Protocol,
     /// The address that it is bound to.
     pub address: SocketAddr,
-    /// What its clients connect to, such as `amqp://127.0.0.1:5672`.
+    /// What its clients connect to, such as `amqp://127.0.0.1:5672`. RocketMQ's take a bare host and port.
     pub url: String,
 }
 

@@ -33,7 +33,7 @@ fn open(config: &Config, name: &str, address: SocketAddr) -> io::Result<Port> {
     socket.bind(address)?;
     let socket = socket.listen(BACKLOG)?;
     let (address, listener) = (socket.local_addr()?, &config.listeners[name]);
-    let url = format!("{}://{}", listener.protocol.scheme(), reachable(address, config.advertise.as_deref()));
+    let url = listener.protocol.url(&reachable(address, config.advertise.as_deref()));
     let endpoint = Endpoint { name: name.into(), protocol: listener.protocol, address, url };
     Ok(Port { socket, endpoint, namespace: listener.namespace.clone() })
 }

@@ -16,6 +16,8 @@ impl FormatId {
     pub const OPENWIRE: Self = Self(2);
     /// STOMP.
     pub const STOMP: Self = Self(3);
+    /// RocketMQ, over remoting or gRPC.
+    pub const ROCKETMQ: Self = Self(4);
 }
 
 /// A message, borrowed from a socket buffer or from the log.

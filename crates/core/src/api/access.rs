@@ -10,6 +10,7 @@ use crate::{Closed, Options, Session};
 
 /// Each has its name as its password.
 const BUILT_IN_ACCOUNTS: [&str; 2] = ["guest", "admin"];
+const MAX_LOGGED_NAME_BYTES: usize = 255;
 
 /// An accepted socket that has not logged in yet.
 #[derive(Clone)]
@@ -31,6 +32,13 @@ pub enum Credentials<'a> {
         user: &'a str,
         /// The password.
         password: &'a [u8],
+    },
+    /// A signature. A key that no user has counts as no credentials, since applications often carry dummy ones.
+    AccessKey {
+        /// The key's name.
+        key: &'a str,
+        /// Whether the signature was made with this secret.
+        is_signed_with: &'a dyn Fn(&[u8]) -> bool,
     },
 }
 
@@ -81,6 +89,11 @@ impl Client {
         self.local
     }
 
+    /// The listener's namespace.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
     /// The broker's settings, with its limits and formats.
     pub fn options(&self) -> &Options {
         &self.engine.options
@@ -88,20 +101,33 @@ impl Client {
 
     /// Checks credentials, and logs why they fail.
     pub fn authenticate(&self, credentials: Credentials<'_>) -> Result<Identity, LoginError> {
-        let (user, password) = match credentials {
-            Credentials::Anonymous => ("guest", None),
-            Credentials::Password { user, password } => (user, Some(password)),
+        let (name, identity) = match credentials {
+            Credentials::Anonymous => ("", self.identify("guest", None)),
+            Credentials::Password { user, password } => (user, self.identify(user, Some(password))),
+            Credentials::AccessKey { key, is_signed_with } => (key, self.identify_by_key(key, is_signed_with)),
         };
-        self.identify(user, password).map_err(|cause| {
-            tracing::warn!(peer = %self.peer, user = ?password.map_or("", |_| user), cause, "login failed");
+        identity.map_err(|cause| {
+            let user = &name[..name.floor_char_boundary(MAX_LOGGED_NAME_BYTES)];
+            tracing::warn!(peer = %self.peer, ?user, cause, "login failed");
             LoginError::Refused
         })
+    }
+
+    fn identify_by_key(&self, key: &str, is_signed_with: &dyn Fn(&[u8]) -> bool) -> Result<Identity, &'static str> {
+        match self.options().users.iter().find_map(|user| Some((user, user.access_keys.get(key)?))) {
+            Some((user, secret)) if is_signed_with(secret.as_bytes()) => {
+                Ok(Identity { user: user.name.clone(), namespaces: user.namespaces.clone() })
+            }
+            Some(_) => Err("wrong signature"),
+            None => self.identify("guest", None).map_err(|_| "no user has this access key"),
+        }
     }
 
     fn identify(&self, name: &str, password: Option<&[u8]>) -> Result<Identity, &'static str> {
         let options = self.options();
         let stored = password.and(options.users.iter().find(|user| user.name == name));
         let expected = match stored {
+            Some(user) if user.password.is_empty() => return Err("the user has no password"),
             Some(user) => &user.password,
             None if !BUILT_IN_ACCOUNTS.contains(&name) => return Err("no such user"),
             None if !options.built_in_accounts => return Err("built-in and anonymous accounts are switched off"),
@@ -119,16 +145,42 @@ impl Client {
     /// Opens a session in `namespace`, or in the listener's if the protocol names none.
     pub fn open<R>(&self, identity: &Identity, namespace: Option<&str>) -> Result<Session<R>, LoginError> {
         let namespace = namespace.unwrap_or(&self.namespace);
-        let listed = |names: &Vec<String>| names.iter().any(|name| name == namespace);
-        let session = if !listed(&self.options().namespaces) {
-            Err(LoginError::UnknownNamespace(namespace.to_owned()))
-        } else if !identity.namespaces.as_ref().is_none_or(listed) {
-            Err(LoginError::ForeignNamespace { namespace: namespace.to_owned(), user: identity.user.clone() })
-        } else {
-            Session::open(self.engine.clone(), namespace).map_err(LoginError::from)
-        };
-        session.inspect_err(|error| {
-            tracing::warn!(peer = %self.peer, user = ?identity.user, cause = ?error.to_string(), "login failed");
-        })
+        let session = self.check_entry(identity, namespace).and_then(|()| self.open_in(namespace));
+        session.inspect_err(|error| self.log_refusal(identity, error))
+    }
+
+    /// Opens a session in the listener's namespace before any login, for a protocol that puts its credentials in each
+    /// request. Its front end has each request [admitted](Client::admit).
+    pub fn open_unidentified<R>(&self) -> Result<Session<R>, LoginError> {
+        self.open_in(&self.namespace)
+    }
+
+    /// Checks credentials, and that their user may enter the listener's namespace.
+    pub fn admit(&self, credentials: Credentials<'_>) -> Result<Identity, LoginError> {
+        let identity = self.authenticate(credentials)?;
+        self.check_entry(&identity, &self.namespace).inspect_err(|error| self.log_refusal(&identity, error))?;
+        Ok(identity)
+    }
+
+    fn check_entry(&self, identity: &Identity, namespace: &str) -> Result<(), LoginError> {
+        self.check_exists(namespace)?;
+        if identity.namespaces.as_ref().is_none_or(|names| names.iter().any(|name| name == namespace)) {
+            return Ok(());
+        }
+        Err(LoginError::ForeignNamespace { namespace: namespace.to_owned(), user: identity.user.clone() })
+    }
+
+    fn check_exists(&self, namespace: &str) -> Result<(), LoginError> {
+        let exists = self.options().namespaces.iter().any(|name| name == namespace);
+        exists.then_some(()).ok_or_else(|| LoginError::UnknownNamespace(namespace.to_owned()))
+    }
+
+    fn open_in<R>(&self, namespace: &str) -> Result<Session<R>, LoginError> {
+        self.check_exists(namespace)?;
+        Ok(Session::open(self.engine.clone(), namespace)?)
+    }
+
+    fn log_refusal(&self, identity: &Identity, error: &LoginError) {
+        tracing::warn!(peer = %self.peer, user = ?identity.user, cause = ?error.to_string(), "login failed");
     }
 }

@@ -1,5 +1,6 @@
 //! The settings of one broker.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -61,8 +62,10 @@ impl Default for Options {
 pub struct User {
     /// The login name.
     pub name: String,
-    /// The password.
+    /// The password. With an empty one, no password works.
     pub password: String,
+    /// The secret of each of the user's access keys. A signature can only be checked with the secret itself.
+    pub access_keys: BTreeMap<String, String>,
     /// The namespaces that the user may open; `None` is all.
     pub namespaces: Option<Vec<String>>,
 }
