@@ -27,16 +27,24 @@ class RequestReplyTest extends Scenario {
         respond();
         for (DefaultMQProducer requester : List.of(requester(), requester())) {
             String question = TEXT + requester.getProducerGroup();
-            // Without a queue, the client of 5.3.3 stops waiting as soon as the request is stored.
-            assertEquals("re: " + question, text(requester.request(message(question), queue(0), DEADLINE.toMillis())));
+            assertEquals("re: " + question, ask(requester, question));
         }
     }
 
     @Test
-    void replyReachesACallback() throws Exception {
-        respond();
+    void replyToARequesterThatLeftIsRefused() throws Exception {
+        DefaultMQProducer requester = requester();
+        assertThrows(RequestTimeoutException.class, () -> requester.request(message("unanswered"), 3000));
+        requester.shutdown();
+
+        Message reply = MessageUtil.createReplyMessage(read(queue(0), 1).get(0), new byte[1]);
+        assertRefused(Wire.ERROR, () -> PRODUCER.send(reply));
+    }
+
+    /** With a callback, since the blocking call of 5.3.3 gives up as soon as the request is stored. */
+    private String ask(DefaultMQProducer requester, String question) throws Exception {
         CompletableFuture<Message> reply = new CompletableFuture<>();
-        requester().request(message("later"), new RequestCallback() {
+        requester.request(message(question), new RequestCallback() {
             @Override
             public void onSuccess(Message message) {
                 // 5.x also calls this without a message, once the request is stored.
@@ -50,18 +58,7 @@ class RequestReplyTest extends Scenario {
                 reply.completeExceptionally(failure);
             }
         }, DEADLINE.toMillis());
-
-        assertEquals("re: later", text(reply.get()));
-    }
-
-    @Test
-    void replyToARequesterThatLeftIsRefused() throws Exception {
-        DefaultMQProducer requester = requester();
-        assertThrows(RequestTimeoutException.class, () -> requester.request(message("unanswered"), 3000));
-        requester.shutdown();
-
-        Message reply = MessageUtil.createReplyMessage(read(queue(0), 1).get(0), new byte[1]);
-        assertRefused(Wire.ERROR, () -> PRODUCER.send(reply));
+        return text(reply.get());
     }
 
     /** A producer that the broker knows from its heartbeat. */
