@@ -11,8 +11,11 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>beyond</module>
+    <module>grpc</module>
     <module>java-4</module>
     <module>java-5</module>
+    <module>spring</module>
   </modules>
 
   <properties>

@@ -94,6 +94,11 @@ func TestFailedMessageIsRetriedThenDeadLettered(t *testing.T) {
 	// The client looks for a new retry topic only every 30 s, so an earlier member's heartbeat creates it.
 	earlier, err := rocketmq.NewPushConsumer(s.consumerOptions()...)
 	s.check(err)
+	s.awaitRoute(s.topic)
+	s.check(earlier.Subscribe(s.topic, consumer.MessageSelector{},
+		func(context.Context, ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
+			return consumer.ConsumeSuccess, nil
+		}))
 	s.check(earlier.Start())
 	s.awaitRoute("%RETRY%" + s.group)
 	s.check(earlier.Shutdown())

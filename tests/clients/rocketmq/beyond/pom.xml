@@ -1,0 +1,57 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>junctionmq</groupId>
+    <artifactId>rocketmq</artifactId>
+    <version>0</version>
+  </parent>
+  <artifactId>rocketmq-beyond</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-tools</artifactId>
+      <version>${rocketmq.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.activemq</groupId>
+      <artifactId>activemq-client</artifactId>
+      <version>${activemq6.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.rabbitmq</groupId>
+      <artifactId>amqp-client</artifactId>
+      <version>${amqp-client.version}</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <skipMain>true</skipMain>
+          <compileSourceRoots>
+            <root>${project.basedir}/src</root>
+            <root>${project.basedir}/../src</root>
+            <root>${project.basedir}/../../cross-protocol/src</root>
+          </compileSourceRoots>
+          <testIncludes>
+            <include>Beyond*.java</include>
+            <include>Scenario.java</include>
+            <include>Arrivals.java</include>
+            <include>Transactions.java</include>
+            <include>Wire.java</include>
+            <include>Address.java</include>
+            <include>*Client.java</include>
+            <include>Inbox.java</include>
+            <include>Letter.java</include>
+            <include>Protocol.java</include>
+            <include>StompFrame.java</include>
+          </testIncludes>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>

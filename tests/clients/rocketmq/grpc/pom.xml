@@ -1,0 +1,54 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>junctionmq</groupId>
+    <artifactId>rocketmq</artifactId>
+    <version>0</version>
+  </parent>
+  <artifactId>rocketmq-grpc</artifactId>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-client-java</artifactId>
+      <version>5.2.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-tools</artifactId>
+      <version>${rocketmq.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>org.apache.rocketmq</groupId>
+          <artifactId>rocketmq-proto</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>io.grpc</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <skipMain>true</skipMain>
+          <compileSourceRoots>
+            <root>${project.basedir}/src</root>
+            <root>${project.basedir}/../src</root>
+          </compileSourceRoots>
+          <testIncludes>
+            <include>Grpc*.java</include>
+            <include>Scenario.java</include>
+            <include>Arrivals.java</include>
+            <include>Wire.java</include>
+          </testIncludes>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>
