@@ -39,8 +39,8 @@ class GrpcReceiveTest extends GrpcScenario {
         SimpleConsumer consumer = simpleConsumer(FilterExpression.SUB_ALL);
         assertStatus(40011, () -> consumer.receive(1, Duration.ofSeconds(1)));
 
-        consumer.subscribe(topic, new FilterExpression("price >", FilterExpressionType.SQL92));
-        assertThrows(ClientException.class, () -> consumer.receive(1, LONG_LEASE));
+        SimpleConsumer mistaken = simpleConsumer(new FilterExpression("price >", FilterExpressionType.SQL92));
+        assertThrows(ClientException.class, () -> mistaken.receive(1, LONG_LEASE));
     }
 
     @Test

@@ -7,6 +7,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.rocketmq.client.apis.ClientException;
 import org.apache.rocketmq.client.apis.consumer.FilterExpression;
 import org.apache.rocketmq.client.apis.consumer.SimpleConsumer;
+import org.apache.rocketmq.client.apis.message.Message;
 import org.apache.rocketmq.client.apis.message.MessageId;
 import org.apache.rocketmq.client.apis.message.MessageView;
 import org.apache.rocketmq.client.apis.producer.Producer;
@@ -100,7 +101,10 @@ class GrpcSendTest extends GrpcScenario {
     void bodyOverTheBrokersLimitIsRefused() throws Exception {
         createTopic("NORMAL", 1);
         Producer producer = sdkProducer();
-        assertThrows(ClientException.class, () -> producer.send(letter("").setBody(new byte[4_200_000]).build()));
+        // The client enforces the limit that the broker's settings gave it.
+        Message tooLarge = letter("").setBody(new byte[4_200_000]).build();
+        String refusal = assertThrows(Exception.class, () -> producer.send(tooLarge)).getMessage();
+        assertTrue(refusal.contains("4194304"), refusal);
 
         producer.send(letter("").setBody(new byte[3_000_000]).build());
         MessageView received = receive(simpleConsumer(FilterExpression.SUB_ALL), 1, LONG_LEASE).get(0);
