@@ -6,6 +6,7 @@ import re
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -65,6 +66,26 @@ def compare(title: str, entrants: Mapping[str, Callable[[], Figures]], rounds: i
     for name, figures in medians.items():
         cells = " | ".join(_rounded(figures).values())
         print(f"| {name} | {cells} | {ours[first] / figures[first]:.2f} |", flush=True)
+
+
+def build_java(load: str) -> str:
+    """Compiles the load generator in that folder of benchmarks, and returns its class path."""
+    built = ROOT / "target" / "clients" / load
+    maven = ["mvn", "--batch-mode", "--quiet", "--file", str(ROOT / "benchmarks" / load)]
+    goals = ["test-compile", "dependency:build-classpath", f"-Dmdep.outputFile={built}/classpath"]
+    subprocess.run([*maven, *goals], stdout=sys.stderr, check=True)
+    return f"{built}/test-classes:{(built / 'classpath').read_text()}"
+
+
+def rate_and_cpu(broker: Broker, command: Sequence[object]) -> Figures:
+    """Runs a load that prints its count of messages as the measurement begins and as it ends."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as load:
+        marks = [(int(line), time.monotonic(), cpu_seconds(broker)) for line in load.stdout or ()]
+    if load.returncode != 0:
+        raise subprocess.CalledProcessError(load.returncode, "the load generator")
+    broker.finish()
+    messages, seconds, cpu = (after - before for before, after in zip(*marks, strict=True))
+    return {"messages/s": messages / seconds, "broker CPU µs/message": cpu * 1e6 / messages}
 
 
 def cpu_seconds(broker: Broker) -> float:

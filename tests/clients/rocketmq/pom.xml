@@ -11,6 +11,7 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>../../../benchmarks/rocketmq-load</module>
     <module>beyond</module>
     <module>grpc</module>
     <module>java-4</module>

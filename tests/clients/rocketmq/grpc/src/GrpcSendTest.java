@@ -102,11 +102,11 @@ class GrpcSendTest extends GrpcScenario {
         createTopic("NORMAL", 1);
         Producer producer = sdkProducer();
         // The client enforces the limit that the broker's settings gave it.
-        Message tooLarge = letter("").setBody(new byte[4_200_000]).build();
+        Message tooLarge = letter("replaced").setBody(new byte[4_200_000]).build();
         String refusal = assertThrows(Exception.class, () -> producer.send(tooLarge)).getMessage();
         assertTrue(refusal.contains("4194304"), refusal);
 
-        producer.send(letter("").setBody(new byte[3_000_000]).build());
+        producer.send(letter("replaced").setBody(new byte[3_000_000]).build());
         MessageView received = receive(simpleConsumer(FilterExpression.SUB_ALL), 1, LONG_LEASE).get(0);
         assertEquals(3_000_000, received.getBody().remaining());
     }

@@ -5,6 +5,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
@@ -13,6 +14,7 @@ import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
 import org.apache.rocketmq.spring.annotation.RocketMQTransactionListener;
 import org.apache.rocketmq.spring.annotation.SelectorType;
 import org.apache.rocketmq.spring.core.RocketMQListener;
+import org.apache.rocketmq.spring.core.RocketMQLocalRequestCallback;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionListener;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionState;
 import org.apache.rocketmq.spring.core.RocketMQReplyListener;
@@ -68,9 +70,9 @@ class StarterTest {
 
     @Test
     void listenerGetsObjectsWithItsTag() throws Exception {
-        template.convertAndSend(PREFIX + "orders:new", new Order("ignored", 1));
-        template.convertAndSend(PREFIX + "orders:paid", new Order("茶", 2));
-        assertEquals(new Order("茶", 2), application.getBean(Orders.class).next());
+        template.convertAndSend(PREFIX + "orders:new", Order.of("ignored"));
+        template.convertAndSend(PREFIX + "orders:paid", Order.of("茶"));
+        assertEquals("茶", application.getBean(Orders.class).next());
     }
 
     @Test
@@ -100,9 +102,22 @@ class StarterTest {
         assertEquals(Set.of("COMMIT", "UNKNOWN"), Set.of(payments.next(), payments.next()));
     }
 
+    /** With a callback, since the blocking call of the starter's client gives up as soon as the request is stored. */
     @Test
-    void replyListenerAnswersARequest() {
-        assertEquals("re: 你好", template.sendAndReceive(PREFIX + "questions", "你好", String.class, DEADLINE_MS));
+    void replyListenerAnswersARequest() throws Exception {
+        CompletableFuture<String> reply = new CompletableFuture<>();
+        template.sendAndReceive(PREFIX + "questions", "你好", new RocketMQLocalRequestCallback<String>() {
+            @Override
+            public void onSuccess(String text) {
+                reply.complete(text);
+            }
+
+            @Override
+            public void onException(Throwable failure) {
+                reply.completeExceptionally(failure);
+            }
+        }, DEADLINE_MS);
+        assertEquals("re: 你好", reply.get());
     }
 
     @Test
@@ -114,7 +129,15 @@ class StarterTest {
         assertTrue(System.currentTimeMillis() - sent >= 2000);
     }
 
-    record Order(String item, int count) {
+    /** A bean, since the starter's JSON library reads no records. */
+    public static class Order {
+        public String item;
+
+        static Order of(String item) {
+            Order order = new Order();
+            order.item = item;
+            return order;
+        }
     }
 
     @EnableAutoConfiguration
@@ -140,7 +163,7 @@ class StarterTest {
     static class Orders extends Collector implements RocketMQListener<Order> {
         @Override
         public void onMessage(Order order) {
-            arrivals.add(order);
+            arrivals.add(order.item);
         }
     }
 
