@@ -5,7 +5,7 @@ use junctionmq_message::TranslateError;
 
 use super::Content;
 use crate::rules::names;
-use crate::wire::properties::{self, CHECK_TIMES, CLUSTER, REAL_TOPIC, RETRY_TOPIC, TRANSACTIONAL};
+use crate::wire::properties::{self, CHECK_TIMES, CLUSTER, REAL_TOPIC, REGION, RETRY_TOPIC, TRANSACTIONAL};
 use crate::wire::{MAX_FRAME_BYTES, MAX_HEADER_BYTES, sys_flag};
 
 /// The largest body from another protocol. With its properties and a header, it fits one frame.
@@ -31,6 +31,7 @@ impl<'a> Content<'a> {
             _ => {}
         }
         content.add(CLUSTER, names::CLUSTER);
+        content.add(REGION, names::REGION);
         Ok(content)
     }
 

@@ -5,6 +5,7 @@ use junctionmq_core::UNDECIDED_TOPIC;
 use super::{Refusal, excerpt};
 
 pub const CLUSTER: &str = "DefaultCluster";
+pub const REGION: &str = "DefaultRegion";
 pub const BROKER: &str = "broker-a";
 
 /// A producer borrows this topic's route to send to a topic that does not exist yet.

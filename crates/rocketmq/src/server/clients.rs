@@ -15,9 +15,13 @@ use crate::rules::groups::Group;
 use crate::rules::{Refusal, names, topics};
 use crate::shared::{Consumer, Peer, Subscription};
 use crate::wire::code::response::{GROUP_OFFLINE, SYSTEM_ERROR};
+use crate::wire::within;
 
 /// The most consumer groups, and the most producer groups, that one connection is in.
 const MAX_GROUPS: usize = 4096;
+/// The most that one connection's subscriptions take, and what each counts for beside its text.
+const MAX_SUBSCRIPTION_BYTES: usize = 4 << 20;
+const BYTES_PER_SUBSCRIPTION: usize = 256;
 const MODELS: [&str; 2] = ["BROADCASTING", "CLUSTERING"];
 const CONSUME_TYPES: [&str; 3] = ["CONSUME_ACTIVELY", "CONSUME_PASSIVELY", "CONSUME_POP"];
 const STARTS: [&str; 6] = [
@@ -35,6 +39,21 @@ pub struct Memberships {
     peer: Option<Peer>,
     consumers: HashMap<String, Timestamp>,
     producers: HashMap<String, Timestamp>,
+    /// What its subscriptions take in each consumer group, and in all.
+    bytes: HashMap<String, usize>,
+    total_bytes: usize,
+}
+
+impl Memberships {
+    /// Counts the subscriptions of a group, in place of those that it had.
+    fn charge(&mut self, group: &str, subscriptions: &[Value]) -> Result<(), Refusal> {
+        let size = |data: &Value| BYTES_PER_SUBSCRIPTION + data.text("subString").map_or(0, str::len);
+        let bytes: usize = subscriptions.iter().map(size).sum();
+        let total = self.total_bytes - self.bytes.get(group).unwrap_or(&0) + bytes;
+        self.total_bytes = within("the list of this connection's subscriptions", total, MAX_SUBSCRIPTION_BYTES)?;
+        self.bytes.insert(group.to_owned(), bytes);
+        Ok(())
+    }
 }
 
 impl Drop for State {
@@ -95,6 +114,7 @@ impl Batch<'_> {
     fn join_consumers(&mut self, data: &Value, peer: &Peer) -> Result<(), Refusal> {
         let (name, now) = (names::check_group(data.text("groupName")?)?, self.core.now());
         note(&mut self.state.memberships.consumers, name, now)?;
+        self.state.memberships.charge(name, data.list("subscriptionDataSet"))?;
         let group = Group::require(&mut self.core, name)?;
         group.ensure_retry_topic(&mut self.core, name)?;
         let consumer = Consumer {
@@ -116,6 +136,15 @@ impl Batch<'_> {
         Ok(())
     }
 
+    /// The settings of a group that this client is about to be given messages for.
+    pub fn consuming_group(&mut self, name: &str) -> Result<Group, Refusal> {
+        let has_asked = self.state.memberships.consumers.contains_key(name);
+        if has_asked && self.state.registry.lock().members.consumer(name, self.state.number).is_none() {
+            return Err(Refusal::forbidden(format!("this client's heartbeat for group {name} was refused")));
+        }
+        Group::require_consuming(&mut self.core, name)
+    }
+
     /// Leaves the groups that the client has stopped naming, although its connection lives.
     fn leave_forgotten_groups(&mut self) -> Result<(), Refusal> {
         let oldest = self.core.now().saturating_sub(SILENCE_LIMIT.as_millis() as u64);
@@ -127,7 +156,9 @@ impl Batch<'_> {
     }
 
     fn leave_consumers(&mut self, group: &str) {
-        self.state.memberships.consumers.remove(group);
+        let own = &mut self.state.memberships;
+        own.consumers.remove(group);
+        own.total_bytes -= own.bytes.remove(group).unwrap_or(0);
         self.state.registry.lock().members.leave(group, self.state.number);
     }
 

@@ -17,7 +17,7 @@ use super::request::{Members, Request, Response, parse};
 use super::routes::queue_json;
 use super::{clients, pull};
 use crate::rules::filter::Expression;
-use crate::rules::groups::{Group, POPS_PREFIX};
+use crate::rules::groups::POPS_PREFIX;
 use crate::rules::{Refusal, names, topics};
 use crate::wire::Head;
 use crate::wire::code::response::{NO_MESSAGE, POLLING_TIMEOUT, SUCCESS};
@@ -40,7 +40,7 @@ impl Batch<'_> {
     pub fn pop(&mut self, request: &Request<'_>) -> Begun {
         let (topic, name) = (request.topic()?, request.group()?);
         topics::require(&mut self.core, self.state.rocketmq.settings(), topic)?;
-        let group = Group::require_consuming(&mut self.core, name)?;
+        let group = self.consuming_group(name)?;
         let filter =
             Expression::new(request.get("expType").unwrap_or_default(), request.get("exp").unwrap_or_default())?;
         let take = pull::take(request, filter.compile()?, request.optional("pollTime")?.unwrap_or(0))?;

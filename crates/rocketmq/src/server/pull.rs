@@ -55,7 +55,7 @@ impl Batch<'_> {
         let (topic, group_name, queue) = (request.topic()?, request.group()?, request.number("queueId")?);
         let (offset, flags) = (request.number::<i64>("queueOffset")?, request.number::<i32>("sysFlag")?);
         topics::require(&mut self.core, self.state.rocketmq.settings(), topic)?;
-        let group = Group::require_consuming(&mut self.core, group_name)?;
+        let group = self.consuming_group(group_name)?;
         let filter = self.pull_filter(request, group, flags)?;
         let wait_ms = if flags & MAY_WAIT != 0 { request.number("suspendTimeoutMillis")? } else { 0 };
         let take = take(request, filter, wait_ms)?;

@@ -48,9 +48,9 @@ impl Request<'_> {
         names::check_topic(self.text("topic")?)
     }
 
-    /// The consumer group, from the field that most requests name it in.
+    /// The consumer group, from the field that most requests name it in. No group can have a bad name.
     pub fn group(&self) -> Result<&str, Refusal> {
-        names::check_group(self.text("consumerGroup")?)
+        names::check_group(self.text("consumerGroup")?).map_err(|bad| Refusal { code: response::NO_GROUP, ..bad })
     }
 
     pub fn json(&self) -> Result<Value, Refusal> {

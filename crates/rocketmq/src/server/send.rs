@@ -232,7 +232,9 @@ impl Batch<'_> {
         let mut response = Response::ok()
             .field("msgId", ids.join(","))
             .field("queueId", all[0].partition)
-            .field("queueOffset", all[0].offset.unwrap_or(0));
+            .field("queueOffset", all[0].offset.unwrap_or(0))
+            // Without this, Go's producers do not trace.
+            .field("TRACE_ON", true);
         response.fields.extend(content.get(ID).map(|id| ("transactionId", id.to_owned())));
         response
     }

@@ -74,6 +74,10 @@ impl Members {
             let members = self.consumers.get(group).into_iter().flat_map(BTreeMap::values);
             let others = members.filter(|other| other.peer.client_id != consumer.peer.client_id);
             if let Some(rival) = self.conflicts.check(group, &consumer, others, refuse, now).filter(|_| refuse) {
+                if self.consumer(group, connection).is_some() {
+                    // It has queues to give up.
+                    consumer.peer.mailbox.notify(Notice::MembersChanged { group: group.to_owned() });
+                }
                 self.leave(group, connection);
                 return Err(Refusal::forbidden(format!("refused from group {group}: {rival}")));
             }

@@ -38,6 +38,8 @@ pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
 pub const ORIGIN_ID: &str = "ORIGIN_MESSAGE_ID";
 /// The broker's cluster, from which a responder makes the name of the reply topic.
 pub const CLUSTER: &str = "CLUSTER";
+/// The broker's region. Java's consumers trace only messages that have one.
+pub const REGION: &str = "MSG_REGION";
 /// Pairs a reply with its request.
 pub const CORRELATION_ID: &str = "CORRELATION_ID";
 /// The id of the client that waits for a reply.

@@ -55,9 +55,24 @@ async fn conflicting_member_is_refused_until_the_others_have_left() {
         .refused(NO_PERMISSION, r#""old" at 127.0.0.1:1 (clustering) subscribes to [("T", "a")]"#);
     assert_eq!(members(&mut new).await, json!(["old"]));
     assert!(server.rocketmq.conflicts("/")[0].refused);
+    new.pull("T", &[]).await.refused(NO_PERMISSION, "heartbeat for group g was refused");
     old.call(UNREGISTER, &[("consumerGroup", "g")], b"").await.ok();
     new.join("new", "b").await.ok();
     assert_eq!(members(&mut new).await, json!(["new"]));
+}
+
+#[tokio::test]
+async fn subscriptions_of_one_connection_are_limited_together() {
+    let server = Server::new().await;
+    let mut peer = server.connect();
+    let subscriptions = json!([{"topic": "T", "subString": "t".repeat(3 << 19)}]);
+    let beat = |group| json!({"clientID": "a", "consumerDataSet": [{"groupName": group, "subscriptionDataSet": subscriptions}]});
+    for group in ["g", "g", "h"] {
+        peer.post(HEARTBEAT, beat(group)).await.ok();
+    }
+    peer.post(HEARTBEAT, beat("i")).await.refused(INVALID_PARAMETER, "the limit is 4194304");
+    peer.call(UNREGISTER, &[("consumerGroup", "g")], b"").await.ok();
+    peer.post(HEARTBEAT, beat("i")).await.ok();
 }
 
 #[tokio::test]

@@ -67,7 +67,7 @@ async fn message_keeps_its_stored_form_and_its_offset_id_across_a_restart() {
     assert_eq!(message.born_host.to_string(), "[::1]:77");
     assert_eq!(
         Vec::from_iter(properties::iter(message.properties).map(|(name, _)| name)),
-        ["名", "UNIQ_KEY", "CLUSTER"]
+        ["名", "UNIQ_KEY", "CLUSTER", "MSG_REGION"]
     );
 }
 

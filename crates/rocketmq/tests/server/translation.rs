@@ -74,7 +74,7 @@ async fn exchange_becomes_a_topic_whose_messages_are_translated_or_dead_lettered
         properties::iter(pulled.messages()[0].properties).map(|(name, value)| format!("{name}={value}")).collect();
     let expected =
         "note=备注 count=3 UNIQ_KEY=ID:1 TAGS=红 __SHARDINGKEY=7 REPLY_TO=topic://答复 contentType=application/json";
-    assert_eq!(entries.join(" "), format!("{expected} CLUSTER=DefaultCluster"));
+    assert_eq!(entries.join(" "), format!("{expected} CLUSTER=DefaultCluster MSG_REGION=DefaultRegion"));
     let dead = first_of(DEAD_LETTER_QUEUE, &mut session, channel).await;
     assert!(dead.message().envelope.deaths[0].cause.unwrap().contains("property \"note\" holds U+0001 or U+0002"));
 }
