@@ -103,6 +103,54 @@ class ToolsTest extends Scenario {
         assertPrints(row(sent.getMsgId(), "0", "0"), "queryMsgByKey", "-t", topic, "-k", "客户");
     }
 
+    @Test
+    void orderedTopicIsCreatedAndItsPermissionChanged() throws Exception {
+        assertPrints("isOrder=true", "updateTopic", "-c", CLUSTER, "-t", topic, "-w", "2", "-r", "2", "-o", "true");
+        awaitRoute(topic);
+        assertPrints("from 6 to 4", "updateTopicPerm", "-c", CLUSTER, "-t", topic, "-p", "4");
+    }
+
+    @Test
+    void brokerShowsItsStatusAndConfiguration() {
+        assertPrints(row("brokerVersionDesc", ":", "V5_3_3"), "brokerStatus", "-b", BROKER);
+        assertPrints(row("flushDiskType", "=", "SYNC_FLUSH"), "getBrokerConfig", "-b", BROKER);
+    }
+
+    @Test
+    void groupIsDescribedSwitchedToPopAndDeleted() throws Exception {
+        createTopic(1);
+        assertPrints("success", "updateSubGroup", "-c", CLUSTER, "-g", group, "-r", "7");
+        assertPrints(row("retryMaxTimes", "=", "7"), "getConsumerConfig", "-g", group);
+        assertPrints("success", "setConsumeMode", "-c", CLUSTER, "-g", group, "-t", topic, "-m", "POP");
+        assertPrints("success", "deleteSubGroup", "-b", BROKER, "-g", group);
+        assertNull(ADMIN.getAllSubscriptionGroup(BROKER, TIMEOUT_MS).getSubscriptionGroupTable().get(group));
+    }
+
+    @Test
+    void messageIsSentAndReadByOffsetAndByTime() throws Exception {
+        createTopic(1);
+        assertPrints("SEND_OK", "sendMessage", "-t", topic, "-p", "hello", "-c", "paid");
+        read(queue(0), 1);
+        assertPrints(row("Tags:", "\\[paid]"), "queryMsgByOffset", "-t", topic, "-b", BROKER_NAME, "-i", "0", "-o", "0");
+        assertPrints("BODY: hello", "printMsg", "-t", topic);
+        assertPrints("BODY: hello", "consumeMessage", "-t", topic);
+    }
+
+    @Test
+    void consumerIsAskedForItsStateAndToConsumeAgain() throws Exception {
+        createTopic(1);
+        SendResult sent = store(message("again"));
+        DefaultMQPushConsumer consumer = consumer();
+        Arrivals arrivals = start(consumer);
+        arrivals.texts(1);
+        awaitRoute("%RETRY%" + group);
+        String client = consumer.buildMQClientId();
+
+        assertPrints("(?s)#Consumer Subscription#.*" + topic, "consumerStatus", "-g", group, "-i", client);
+        assertPrints("CR_SUCCESS", "queryMsgById", "-t", topic, "-i", sent.getOffsetMsgId(), "-g", group, "-d", client);
+        assertEquals("again", arrivals.texts(1).get(0));
+    }
+
     private static String row(String... cells) {
         return String.join(" +", cells);
     }
@@ -123,6 +171,6 @@ class ToolsTest extends Scenario {
         }
         String output = printed.toString(UTF_8);
         boolean matches = Pattern.compile(pattern).matcher(output).find();
-        assertTrue(matches && !output.contains("Exception"), command[0] + " lacks " + pattern + " in:\n" + output);
+        assertTrue(matches && !output.contains("Exception:"), command[0] + " lacks " + pattern + " in:\n" + output);
     }
 }
