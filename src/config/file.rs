@@ -57,6 +57,8 @@ impl Config {
         let anchor = |path: &mut Option<PathBuf>| *path = path.take().map(|path| folder.join(path));
         match setting.key {
             "data" => anchor(&mut self.data),
+            "tls_certificate" => anchor(&mut self.tls_certificate),
+            "tls_key" => anchor(&mut self.tls_key),
             "log_file" => anchor(&mut self.log.file),
             _ => {}
         }

@@ -26,10 +26,12 @@ pub enum Protocol {
     RocketMq,
     /// The broker again, for clients that subtract 2 from its port.
     RocketMqVip,
+    /// RocketMQ's gRPC service, plain and over TLS.
+    RocketMqGrpc,
 }
 
 impl Protocol {
-    pub(super) const ALL: [Self; 8] = [
+    pub(super) const ALL: [Self; 9] = [
         Self::Amqp,
         Self::OpenWire,
         Self::Stomp,
@@ -38,6 +40,7 @@ impl Protocol {
         Self::RocketMqNameServer,
         Self::RocketMq,
         Self::RocketMqVip,
+        Self::RocketMqGrpc,
     ];
 
     /// The name in the configuration file.
@@ -51,6 +54,7 @@ impl Protocol {
             Self::RocketMqNameServer => "rocketmq-namesrv",
             Self::RocketMq => "rocketmq",
             Self::RocketMqVip => "rocketmq-vip",
+            Self::RocketMqGrpc => "rocketmq-grpc",
         }
     }
 
@@ -59,7 +63,7 @@ impl Protocol {
         match self {
             Self::OpenWire | Self::Auto => format!("tcp://{address}"),
             Self::Amqp | Self::Stomp | Self::Http => format!("{self}://{address}"),
-            Self::RocketMqNameServer | Self::RocketMq | Self::RocketMqVip => address.to_owned(),
+            Self::RocketMqNameServer | Self::RocketMq | Self::RocketMqVip | Self::RocketMqGrpc => address.to_owned(),
         }
     }
 
@@ -72,6 +76,7 @@ impl Protocol {
             Self::RocketMqNameServer => 9876,
             Self::RocketMq => 10911,
             Self::RocketMqVip => 10909,
+            Self::RocketMqGrpc => 8081,
         }
     }
 }

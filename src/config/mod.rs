@@ -34,8 +34,8 @@ pub struct Config {
     pub port_offset: u16,
     /// Lets the system pick the port of every listener that has none of its own.
     pub free_ports: bool,
-    /// The listeners by name. The defaults are `amqp`, `openwire`, `stomp`, `http`, `rocketmq-namesrv`, `rocketmq`
-    /// and `rocketmq-vip`.
+    /// The listeners by name. The defaults are `amqp`, `openwire`, `stomp`, `http`, `rocketmq-namesrv`, `rocketmq`,
+    /// `rocketmq-vip` and `rocketmq-grpc`.
     pub listeners: BTreeMap<String, Listener>,
     /// The namespaces to create besides `/`.
     pub vhosts: Vec<String>,
@@ -67,6 +67,10 @@ pub struct Config {
     pub transaction_check_limit: u32,
     /// Whether a RocketMQ consumer is kept out of a group whose members subscribe differently.
     pub refuse_subscription_conflicts: bool,
+    /// The PEM file of the gRPC listener's certificate chain. With `None`, the broker signs one itself at each start.
+    pub tls_certificate: Option<PathBuf>,
+    /// The PEM file of that certificate's private key.
+    pub tls_key: Option<PathBuf>,
     /// How the `junctionmq` command logs. An embedded broker logs to its program's `tracing` subscriber instead.
     pub log: LogConfig,
 }
@@ -143,6 +147,8 @@ impl Default for Config {
             transaction_check_interval: core.topics.check_interval,
             transaction_check_limit: core.topics.check_limit,
             refuse_subscription_conflicts: rocketmq.refuse_subscription_conflicts,
+            tls_certificate: None,
+            tls_key: None,
             log: LogConfig::default(),
         }
     }

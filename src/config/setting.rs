@@ -154,6 +154,18 @@ impl Setting {
             apply: |config, text| switch(text).map(|on| config.refuse_subscription_conflicts = on),
         },
         Setting {
+            key: "tls_certificate",
+            value_name: Some("FILE"),
+            help: "The certificate chain of RocketMQ's gRPC listener, in PEM [default: self-signed]",
+            apply: |config, text| path(text).map(|path| config.tls_certificate = Some(path)),
+        },
+        Setting {
+            key: "tls_key",
+            value_name: Some("FILE"),
+            help: "That certificate's private key, in PEM",
+            apply: |config, text| path(text).map(|path| config.tls_key = Some(path)),
+        },
+        Setting {
             key: "log_level",
             value_name: Some("LEVEL"),
             help: "off, error, warn, info, debug or trace [default: info]",

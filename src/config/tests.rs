@@ -76,6 +76,7 @@ fn the_offset_moves_default_ports_only() {
             "http 0.0.0.0:80",
             "openwire [::1]:61626",
             "rocketmq [::1]:10921",
+            "rocketmq-grpc [::1]:8091",
             "rocketmq-namesrv [::1]:9886",
             "rocketmq-vip [::1]:10919",
             "stomp [::1]:61623"

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use junctionmq_core::Client;
 use junctionmq_message::Formats;
-use junctionmq_rocketmq::{Advertised, RocketMq, RocketMqFormat};
+use junctionmq_rocketmq::{Advertised, RocketMq, RocketMqFormat, Tls};
 use tokio::net::TcpStream;
 use tracing::{debug, info};
 
+use super::Error;
 use super::port::Port;
 use crate::{Config, Protocol};
 
@@ -33,6 +34,16 @@ pub(super) fn rocketmq(config: &Config) -> RocketMq {
     RocketMq::new(settings)
 }
 
+/// The certificate of the gRPC listeners.
+pub(super) fn tls(config: &Config) -> Result<Tls, Error> {
+    let tls = match (&config.tls_certificate, &config.tls_key) {
+        (Some(certificate), Some(key)) => Tls::from_pem_files(certificate, key),
+        (None, None) => Tls::self_signed(),
+        _ => return Err(Error::Tls("tls_certificate and tls_key go together; set both or neither".into())),
+    };
+    tls.map_err(|cause| Error::Tls(cause.to_string()))
+}
+
 /// Where RocketMQ's clients of `port` are sent: to the broker listener of its namespace, or else to that port itself.
 pub(super) fn advertised(config: &Config, port: &Port, all: &[Port]) -> Advertised {
     let is_broker = |other: &&Port| other.endpoint.protocol == Protocol::RocketMq && other.namespace == port.namespace;
@@ -47,6 +58,7 @@ pub(super) async fn serve(
     client: Client,
     rocketmq: RocketMq,
     advertised: Advertised,
+    tls: Tls,
 ) {
     let protocol = if listener == Protocol::Auto { detect(&stream, &client).await } else { Some(listener) };
     match protocol {
@@ -55,6 +67,9 @@ pub(super) async fn serve(
         Some(Protocol::Stomp) => junctionmq_stomp::serve(stream, client).await,
         Some(Protocol::RocketMqNameServer | Protocol::RocketMq | Protocol::RocketMqVip) => {
             junctionmq_rocketmq::serve(stream, client, rocketmq, advertised).await;
+        }
+        Some(Protocol::RocketMqGrpc) => {
+            junctionmq_rocketmq::serve_grpc(stream, client, rocketmq, tls, advertised.host).await
         }
         Some(Protocol::Auto | Protocol::Http) | None => {}
     }

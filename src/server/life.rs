@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use junctionmq_admin::{Api, Role};
 use junctionmq_core::{Broker, Options, User};
 use junctionmq_log::{Disk, MemoryDisk, OsDisk};
+use junctionmq_rocketmq::Tls;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::info;
@@ -31,6 +32,7 @@ pub(super) async fn run(
     mut stop: watch::Receiver<()>,
 ) -> Result<(), Error> {
     let began = Instant::now();
+    let tls = front_end::tls(config)?;
     let disk = open_disk(config)?;
     let ports = port::open_all(config)?;
     let endpoints = ports.iter().map(|port| port.endpoint.clone()).collect();
@@ -42,7 +44,7 @@ pub(super) async fn run(
     serve_http(http_ports, &Api::new(role.subscribe()), &mut acceptors);
     let broker = Broker::open(disk, options(config)).await.map_err(store_error)?;
     let clients = Gate::new(config.max_connections, "max_connections");
-    serve_clients(config, client_ports, &broker, &clients, &mut acceptors);
+    serve_clients(config, client_ports, &broker, &tls, &clients, &mut acceptors);
     role.send_replace(Role::Leader);
     info!(version = env!("CARGO_PKG_VERSION"), start_ms = began.elapsed().as_millis() as u64, "serving");
     ready.send(endpoints).expect("`Server::start` waits for this");
@@ -68,15 +70,22 @@ fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
     }
 }
 
-fn serve_clients(config: &Config, ports: Vec<Port>, broker: &Broker, gate: &Gate, acceptors: &mut JoinSet<()>) {
+fn serve_clients(
+    config: &Config,
+    ports: Vec<Port>,
+    broker: &Broker,
+    tls: &Tls,
+    gate: &Gate,
+    acceptors: &mut JoinSet<()>,
+) {
     let rocketmq = front_end::rocketmq(config);
     let advertised: Vec<_> = ports.iter().map(|port| front_end::advertised(config, port, &ports)).collect();
     for (port, advertised) in ports.into_iter().zip(advertised) {
-        let rocketmq = rocketmq.clone();
+        let (rocketmq, tls) = (rocketmq.clone(), tls.clone());
         let (broker, protocol, namespace) = (broker.clone(), port.endpoint.protocol, port.namespace.clone());
         acceptors.spawn(accept(port, gate.clone(), move |stream, peer, local| {
             let client = broker.client(peer, local, &namespace);
-            front_end::serve(protocol, stream, client, rocketmq.clone(), advertised.clone())
+            front_end::serve(protocol, stream, client, rocketmq.clone(), advertised.clone(), tls.clone())
         }));
     }
 }

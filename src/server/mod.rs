@@ -60,6 +60,9 @@ pub enum Error {
     /// The data cannot be opened, read or written.
     #[error("{0}")]
     Store(String),
+    /// The certificate or its key cannot be used.
+    #[error("{0}")]
+    Tls(String),
     /// The system gave no thread to run on.
     #[error("cannot start the broker's threads: {0}")]
     Threads(io::Error),

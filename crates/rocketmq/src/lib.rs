@@ -1,8 +1,11 @@
 //! RocketMQ for JunctionMQ.
 //!
 //! [`wire`] is the remoting codec, for either end of a connection. The feature `server` adds the name server and the
-//! broker, which map requests to the core's commands and keep nothing durable of their own.
+//! broker, which map requests to the core's commands and keep nothing durable of their own. The feature `grpc`
+//! adds the service that the 5.x SDKs use.
 
+#[cfg(feature = "grpc")]
+mod grpc;
 #[cfg(feature = "server")]
 mod message;
 #[cfg(feature = "server")]
@@ -13,6 +16,8 @@ mod server;
 mod shared;
 pub mod wire;
 
+#[cfg(feature = "grpc")]
+pub use grpc::{Tls, TlsError, serve_grpc};
 #[cfg(feature = "server")]
 pub use {
     message::RocketMqFormat,

@@ -51,6 +51,11 @@ impl<R> Locked<'_, R> {
     pub fn send_to_topic(&mut self, channel: ChannelId, topic: &str, message: Message<'_>) -> Result<Sent, Error> {
         self.core.send_to_topic(channel, topic, message)
     }
+
+    /// Drops the delayed message with this number. `false` if it is not held, or not any more.
+    pub fn recall(&mut self, number: u64) -> bool {
+        self.core.recall(self.session, number)
+    }
 }
 
 /// Reading. Unless it fails, each of these ends in one [`TopicEvent::Fetched`](crate::TopicEvent::Fetched) with

@@ -311,6 +311,10 @@ fn a_delayed_message_keeps_its_partition_and_its_first_number() {
     let sent = peer.produce(edited("later", |envelope| {
         (envelope.partition, envelope.schedule) = (Some(2), Some(Schedule::after_ms(500)));
     }));
+    let recalled = peer.produce(edited("recalled", |envelope| {
+        (envelope.partition, envelope.schedule) = (Some(2), Some(Schedule::after_ms(500)));
+    }));
+    assert_eq!([0, 1].map(|_| peer.session.lock().recall(recalled.number)), [true, false]);
     assert_eq!((sent.offset, rig.partition(2), rig.by_number(sent.number)), (None, Vec::new(), texts(["later"])));
     rig.wait(501);
     assert_eq!((rig.partition(2), rig.by_number(sent.number)), (texts(["later"]), texts(["later"])));

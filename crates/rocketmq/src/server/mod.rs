@@ -15,7 +15,7 @@ mod pull;
 mod relay;
 mod request;
 mod routes;
-mod send;
+pub(crate) mod send;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

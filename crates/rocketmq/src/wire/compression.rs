@@ -21,7 +21,7 @@ pub fn inflate(body: &[u8], sys_flag: i32, limit_bytes: usize) -> Result<Cow<'_,
     inflated.map(Cow::Owned).map_err(|error| DecodeError::Compression(error.to_string()))
 }
 
-fn read_within(decoder: impl Read, limit_bytes: usize) -> io::Result<Vec<u8>> {
+pub(crate) fn read_within(decoder: impl Read, limit_bytes: usize) -> io::Result<Vec<u8>> {
     let mut inflated = Vec::new();
     if decoder.take((limit_bytes as u64).saturating_add(1)).read_to_end(&mut inflated)? > limit_bytes {
         return Err(io::Error::other(format!("it is larger than the limit of {limit_bytes} bytes")));

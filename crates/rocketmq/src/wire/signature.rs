@@ -33,6 +33,9 @@ pub fn verify(request: &Command<'_>, secret: &[u8]) -> bool {
 fn digest(request: &Command<'_>, secret: &[u8], left_out: &str) -> Hmac<Sha1> {
     let mut fields: Vec<_> = request.fields.iter().filter(|(name, _)| ![SIGNATURE, left_out].contains(name)).collect();
     fields.sort_by_key(|(name, _)| *name);
-    let mac = Hmac::<Sha1>::new_from_slice(secret).expect("HMAC takes a key of any length");
-    fields.into_iter().fold(mac, |mac, (_, value)| mac.chain_update(value)).chain_update(request.body)
+    fields.into_iter().fold(keyed(secret), |mac, (_, value)| mac.chain_update(value)).chain_update(request.body)
+}
+
+pub(crate) fn keyed(secret: &[u8]) -> Hmac<Sha1> {
+    Hmac::new_from_slice(secret).expect("HMAC takes a key of any length")
 }

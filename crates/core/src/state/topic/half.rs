@@ -90,8 +90,7 @@ impl Core {
     }
 
     pub fn decide_half(&mut self, session: SessionId, number: Address, checker: &str, commit: bool) -> bool {
-        let found = self.namespace_of(session).ok().and_then(|namespace| self.locate(namespace, HALF_LANE, number));
-        let found = found.filter(|(_, entry)| entry.group == short_hash(checker));
+        let found = self.find_held(session, HALF_LANE, number).filter(|(_, entry)| entry.group == short_hash(checker));
         if let Some((at, entry)) = found {
             self.change(Change::Settle(at, 1));
             if commit {
@@ -100,6 +99,17 @@ impl Core {
         }
         self.await_log(session);
         found.is_some()
+    }
+
+    pub fn recall(&mut self, session: SessionId, number: Address) -> bool {
+        let found = self.find_held(session, SCHEDULE_LANE, number);
+        found.into_iter().for_each(|(at, _)| self.change(Change::Settle(at, 1)));
+        self.await_log(session);
+        found.is_some()
+    }
+
+    fn find_held(&mut self, session: SessionId, lane: u16, number: Address) -> Option<(Position, Entry)> {
+        self.locate(self.namespace_of(session).ok()?, lane, number)
     }
 
     /// Asks about a half message whose time has come, or gives it up.
