@@ -4,6 +4,8 @@
 //! others. After any restart the broker must hold exactly what some prefix of that list leaves, and the prefix must
 //! take in every operation that was confirmed or whose message was delivered. `JUNCTIONMQ_SEEDS` sets how many runs.
 
+mod topics;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
@@ -12,7 +14,10 @@ use junctionmq_message::{Schedule, Table, Value};
 
 use super::{Peer, Rig, dead_letters_to, edited, text};
 use crate::engine::Flushed;
-use crate::{BindingSpec, ConsumerSpec, Delivery, Event, ExchangeSpec, Outcome, Target, TransactionId};
+use crate::{
+    BindingSpec, ConsumerSpec, Delivery, Event, ExchangeSpec, Outcome, Receipt, Target, TopicEvent, TopicSpec,
+    TransactionId,
+};
 
 /// `rejecting` dead-letters into `dead`, and the model counts the two as one, so a move must be whole or absent.
 /// Nothing reads `idle`, so its few messages pin old segments until they are compacted.
@@ -42,6 +47,9 @@ struct Model {
     unordered: BTreeSet<u64>,
     delivered: BTreeSet<(String, u64)>,
     branches: BTreeMap<u64, Operation>,
+    /// The number of each message that was sent to the topic, and its last attempt that a pop saw.
+    numbers: BTreeMap<Item, u64>,
+    attempts: BTreeMap<u64, u32>,
 }
 
 impl Model {
@@ -80,11 +88,14 @@ fn body(id: u64) -> String {
     format!("{id} {}", rng.alphabetic().to_string().repeat(length))
 }
 
-fn item(delivery: &Delivery) -> Result<Item, String> {
-    let text = text(delivery);
+fn id_of(text: &str) -> Result<u64, String> {
     let id = text.split(' ').next().and_then(|id| id.parse().ok()).filter(|id| body(*id) == text);
+    Ok(id.ok_or("a body is damaged")?)
+}
+
+fn item(delivery: &Delivery) -> Result<Item, String> {
     let name = if &*delivery.queue == "dead" { "rejecting" } else { &*delivery.queue };
-    Ok((QUEUES.into_iter().find(|queue| *queue == name).unwrap(), id.ok_or("a body is damaged")?))
+    Ok((QUEUES.into_iter().find(|queue| *queue == name).unwrap(), id_of(&text(delivery))?))
 }
 
 #[derive(Debug, Default)]
@@ -94,6 +105,7 @@ struct Coverage {
     compactions: usize,
     full_disks: usize,
     prepared_survivors: usize,
+    repeated_pops: usize,
 }
 
 struct Run<'a> {
@@ -107,6 +119,8 @@ struct Run<'a> {
 struct Life {
     peer: Peer,
     unsettled: Vec<Delivery>,
+    /// Popped messages, with their ids.
+    leases: Vec<(Receipt, u64)>,
     transaction: Option<(TransactionId, u64, Operation)>,
 }
 
@@ -127,13 +141,14 @@ impl Run<'_> {
         for destination in ["plain", "rejecting"].map(Target::Queue) {
             core.bind(BindingSpec { source: "both", destination, key: "", arguments: Table::new() }).unwrap();
         }
+        core.declare_topic(super::topics::TOPIC, TopicSpec::new(3)).unwrap();
         drop(core);
         rig.run();
     }
 
     /// Runs traffic until the store fails or this life's steps are over.
     fn live(&mut self, rig: &Rig) -> Result<(), String> {
-        let mut life = Life { peer: rig.connect(), unsettled: Vec::new(), transaction: None };
+        let mut life = Life { peer: rig.connect(), unsettled: Vec::new(), leases: Vec::new(), transaction: None };
         for queue in ["plain", "rejecting", "dead", "quorum"] {
             life.peer.consume(queue, ConsumerSpec { prefetch: Some(self.rng.u32(1..20)), ..ConsumerSpec::default() });
         }
@@ -172,6 +187,7 @@ impl Run<'_> {
                     }
                     life.unsettled.push(delivery);
                 }
+                Event::Topic(_, TopicEvent::Fetched(_, fetched)) => self.observe_pop(life, &fetched)?,
                 _ => {}
             }
         }
@@ -179,7 +195,7 @@ impl Run<'_> {
     }
 
     fn step(&mut self, rig: &Rig, life: &mut Life) {
-        match self.rng.u8(..100) {
+        match self.rng.u8(..120) {
             0..30 => self.publish(life),
             30..60 => self.settle(life),
             60..66 => self.transact(life),
@@ -191,7 +207,8 @@ impl Run<'_> {
                 rig.engine.lock().work();
             }
             95..99 => _ = rig.engine.keep(),
-            _ => rig.disk.set_capacity(None),
+            99 => rig.disk.set_capacity(None),
+            _ => self.use_topic(life),
         }
     }
 
@@ -334,6 +351,7 @@ impl Run<'_> {
                 return Err(format!("{twice:?} is there twice"));
             }
         }
+        self.verify_topic(rig, &mut found)?;
         let branches = rig.connect().session.lock().prepared_branches();
         self.coverage.prepared_survivors += branches.len();
         found.extend(branches.into_iter().map(|xid| (PREPARED, u64::from_le_bytes(xid.try_into().unwrap()))));
@@ -365,8 +383,11 @@ fn nothing_confirmed_is_lost_whatever_the_disk_does() {
         assert_eq!(outcome.ok(), Some(Ok(())), "seed {seed}");
     }
     println!("{coverage:?}");
-    let Coverage { restarts, confirms, compactions, full_disks, prepared_survivors } = coverage;
-    assert!(![restarts, confirms, compactions, full_disks, prepared_survivors].contains(&0), "a path was never taken");
+    let Coverage { restarts, confirms, compactions, full_disks, prepared_survivors, repeated_pops } = coverage;
+    assert!(
+        ![restarts, confirms, compactions, full_disks, prepared_survivors, repeated_pops].contains(&0),
+        "a path was never taken"
+    );
 }
 
 #[test]
