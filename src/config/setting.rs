@@ -157,13 +157,13 @@ impl Setting {
             key: "tls_certificate",
             value_name: Some("FILE"),
             help: "The certificate chain of RocketMQ's gRPC listener, in PEM [default: self-signed]",
-            apply: |config, text| path(text).map(|path| config.tls_certificate = Some(path)),
+            apply: |config, text| optional_path(text).map(|path| config.tls_certificate = path),
         },
         Setting {
             key: "tls_key",
             value_name: Some("FILE"),
             help: "That certificate's private key, in PEM",
-            apply: |config, text| path(text).map(|path| config.tls_key = Some(path)),
+            apply: |config, text| optional_path(text).map(|path| config.tls_key = path),
         },
         Setting {
             key: "log_level",
@@ -262,6 +262,10 @@ const LEVELS: &[(&str, LevelFilter)] = &[
     ("debug", LevelFilter::DEBUG),
     ("trace", LevelFilter::TRACE),
 ];
+
+fn optional_path(text: &str) -> Result<Option<PathBuf>, String> {
+    (!text.is_empty()).then(|| path(text)).transpose()
+}
 
 fn path(text: &str) -> Result<PathBuf, String> {
     if text.is_empty() { Err("the path is empty".into()) } else { Ok(text.into()) }
