@@ -45,6 +45,11 @@ impl<R> Locked<'_, R> {
         self.core.offset_at(self.session, topic, partition, time)
     }
 
+    /// When the message at `offset` arrived, if the topic has it.
+    pub fn arrival(&mut self, topic: &str, partition: u16, offset: u64) -> Option<Timestamp> {
+        self.core.arrival(self.session, topic, partition, offset)
+    }
+
     /// [Publishes](Locked::publish) to the exchange of a topic that exists and is writable.
     ///
     /// The partition is the envelope's, wrapped to the topic's count; else its group decides; else they take turns.

@@ -120,7 +120,9 @@ impl Batch<'_> {
     pub fn delete_group(&mut self, request: &Request<'_>) -> Answer {
         let name = names::check_group(request.text("groupName")?)?;
         self.core.delete_group(name)?;
-        self.state.registry.lock().resets.retain(|(group, ..), _| group != name);
+        let mut registry = self.state.registry.lock();
+        registry.resets.retain(|(group, ..), _| group != name);
+        registry.delivered_by_group.remove(name);
         Ok(Response::ok())
     }
 

@@ -76,7 +76,7 @@ impl Connection {
             done += 1;
         }
         if done > 0 {
-            self.state.registry.lock().delivered.count(done as u64, crate::shared::now());
+            self.state.registry.lock().count_delivered(group, done as u64);
         }
         (body, done)
     }

@@ -37,6 +37,8 @@ use request::Request;
 
 /// Clients speak every 30 seconds. RocketMQ drops them after this long too.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
+/// Each refused signature is a guess at a secret, and a line in the log.
+const MAX_REFUSALS: u32 = 256;
 
 /// Where clients are told to find the broker.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -88,8 +90,10 @@ struct State {
     mailbox: Arc<Mailbox>,
     store_host: SocketAddr,
     route_address: String,
-    /// Whether a request with no credentials has been admitted, so that the next ones need no check.
-    admits_unsigned: bool,
+    /// What becomes of requests with no credentials, once there has been one.
+    unsigned: Option<Result<(), Refusal>>,
+    /// How many signed requests have been refused.
+    refusals: u32,
     /// Whether the log has said that a one-way request was refused.
     has_warned: bool,
     memberships: clients::Memberships,
@@ -120,7 +124,8 @@ impl Connection {
             rocketmq,
             store_host,
             route_address,
-            admits_unsigned: false,
+            unsigned: None,
+            refusals: 0,
             has_warned: false,
             memberships: Default::default(),
             pulls: Default::default(),
@@ -138,13 +143,12 @@ impl Connection {
 
 impl State {
     fn admit(&mut self, command: &Command<'_>) -> Result<(), Refusal> {
-        let key = command.fields.get(signature::ACCESS_KEY);
-        if command.head.is_response() || key.is_none() && self.admits_unsigned {
-            return Ok(());
+        let check = |key| acl::admit(&self.client, key, &|secret| signature::verify(command, secret));
+        match command.fields.get(signature::ACCESS_KEY) {
+            _ if command.head.is_response() => Ok(()),
+            None => self.unsigned.get_or_insert_with(|| check(None)).clone(),
+            key => check(key).inspect_err(|_| self.refusals += 1),
         }
-        acl::admit(&self.client, key, &|secret| signature::verify(command, secret))?;
-        self.admits_unsigned |= key.is_none();
-        Ok(())
     }
 }
 
@@ -158,6 +162,9 @@ impl Protocol for Connection {
         loop {
             let start = input.len() - rest.len();
             match Command::take(&mut rest) {
+                Ok(_) if self.state.refusals > MAX_REFUSALS => {
+                    break link.fail("too many of its signatures were refused");
+                }
                 Ok(Some(command)) => requests.push((start, Request { admitted: self.state.admit(&command), command })),
                 Ok(None) => break,
                 Err(error) => break link.fail(error),

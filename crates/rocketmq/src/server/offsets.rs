@@ -116,13 +116,15 @@ impl Batch<'_> {
             for queue in 0..self.core.topic(topic).map_or(0, |spec| spec.read_partitions) {
                 let (bounds, offset) =
                     (self.core.partition(topic, queue)?, self.core.group_offset(topic, group, queue).unwrap_or(0));
-                // The time of the last message consumed is known without a read only if that is the newest.
-                let time = bounds.last_arrived.filter(|_| offset == bounds.end).unwrap_or(0);
+                let time = offset.checked_sub(1).and_then(|last| self.core.arrival(topic, queue, last)).unwrap_or(0);
                 let progress = json!({"brokerOffset": bounds.end, "consumerOffset": offset, "pullOffset": offset, "lastTimestamp": time});
                 table.push((queue_json(topic, queue), progress));
             }
         }
-        Ok(offset_table(table))
+        let registry = self.state.registry.lock();
+        let [_, rate, _] =
+            registry.delivered_by_group.get(group).map(|meter| meter.rates(self.core.now())).unwrap_or_default();
+        Ok(Response::with_body(format!(r#"{{"consumeTps":{rate:.2},"offsetTable":{}}}"#, fastjson::map(table))))
     }
 
     pub fn topic_groups(&mut self, request: &Request<'_>) -> Answer {
@@ -140,5 +142,5 @@ impl Batch<'_> {
 }
 
 fn offset_table(entries: impl IntoIterator<Item = (Value, Value)>) -> Response {
-    Response::with_body(fastjson::map([(r#""offsetTable""#, fastjson::map(entries))]))
+    Response::with_body(format!(r#"{{"offsetTable":{}}}"#, fastjson::map(entries)))
 }

@@ -62,6 +62,15 @@ pub(crate) struct Registry {
     pub resets: HashMap<(String, String, u16), u64>,
     pub sent: Meter,
     pub delivered: Meter,
+    pub delivered_by_group: HashMap<String, Meter>,
+}
+
+impl Registry {
+    pub fn count_delivered(&mut self, group: &str, messages: u64) {
+        let now = now();
+        self.delivered.count(messages, now);
+        self.delivered_by_group.entry(group.to_owned()).or_default().count(messages, now);
+    }
 }
 
 impl RocketMq {

@@ -27,6 +27,18 @@ async fn only_a_right_signature_works_from_afar_and_only_a_wrong_one_fails_from_
 }
 
 #[tokio::test]
+async fn connection_that_keeps_sending_wrong_signatures_is_closed() {
+    let server = Server::with(|options, _| add_user(options)).await;
+    let mut peer = server.connect();
+    peer.key = Some(("钥匙", "wrong"));
+    for _ in 0..256 {
+        peer.call(TOPICS, &[], b"").await.refused(NO_PERMISSION, "does not match");
+    }
+    peer.begin(TOPICS, &[], b"").await;
+    assert!(peer.find(|_| true).await.is_none());
+}
+
+#[tokio::test]
 async fn loopback_needs_a_key_too_once_the_built_in_accounts_are_off() {
     let server = Server::with(|options, _| options.built_in_accounts = false).await;
     let mut peer = server.connect();

@@ -70,6 +70,24 @@ async fn message_that_is_sent_back_is_retried_and_then_dead_lettered() {
     }
 }
 
+#[tokio::test]
+async fn progress_shows_the_rate_and_when_the_last_consumed_message_was_stored() {
+    let server = Server::new().await;
+    let mut peer = server.connect();
+    peer.update_topic("T", &[]).await.ok();
+    for body in ["a", "b", "c"] {
+        peer.send("T", &[], body).await.ok();
+    }
+    let first_stored = peer.pull("T", &[]).await.messages()[0].stored_ms;
+    for (offset, time) in [(0, 0), (1, first_stored), (i64::MAX, 0)] {
+        peer.call(COMMIT_OFFSET, &[&PLACE[..], &[("commitOffset", &offset.to_string())]].concat(), b"").await.ok();
+        let progress = peer.call(CONSUMER_PROGRESS, &PLACE, b"").await.json();
+        let queue = &progress["offsetTable"][r#"{"brokerName":"broker-a","queueId":0,"topic":"T"}"#];
+        assert_eq!((&queue["brokerOffset"], &queue["lastTimestamp"]), (&json!(3), &json!(time)), "{offset}");
+        assert_eq!(progress["consumeTps"], 0.05);
+    }
+}
+
 async fn pop(peer: &mut Peer, invisible_ms: &str, wait_ms: &str) -> Frame {
     let manner = [("queueId", "-1"), ("maxMsgNums", "32"), ("invisibleTime", invisible_ms), ("pollTime", wait_ms)];
     peer.call(POP, &[&PLACE[..], &manner].concat(), b"").await

@@ -94,7 +94,7 @@ async fn first_decision_of_the_right_group_stands() {
 async fn half_message_that_runs_out_of_checks_is_kept_and_can_be_checked_again() {
     let server = Server::with(|options, _| {
         (options.topics.check_immunity, options.topics.check_limit) = (Duration::from_millis(1), 2);
-        options.topics.check_interval = Duration::from_millis(300);
+        options.topics.check_interval = Duration::from_secs(2);
     })
     .await;
     let mut peer = server.connect();

@@ -159,6 +159,12 @@ impl Core {
         Ok(PartitionInfo { first, end, first_arrived: arrived(first), last_arrived: arrived(end - 1) })
     }
 
+    pub fn arrival(&mut self, session: SessionId, topic: &str, partition: u16, offset: u64) -> Option<Timestamp> {
+        let start = self.find_partition(session, topic, partition).ok()?;
+        self.await_log(session);
+        self.model.entry(Position { offset, ..start }).map(|entry| entry.time)
+    }
+
     pub fn offset_at(
         &mut self,
         session: SessionId,
