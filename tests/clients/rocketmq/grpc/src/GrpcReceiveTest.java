@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.TimeUnit;
 import org.apache.rocketmq.client.apis.ClientException;
 import org.apache.rocketmq.client.apis.consumer.FilterExpression;
 import org.apache.rocketmq.client.apis.consumer.FilterExpressionType;
@@ -94,6 +95,19 @@ class GrpcReceiveTest extends GrpcScenario {
         List<MessageView> attempts = take(pushConsumer(message -> true), 2);
         assertEquals(List.of(1, 2), attempts.stream().map(MessageView::getDeliveryAttempt).toList());
         assertEquals("poison", text(deadLetter()));
+    }
+
+    @Test
+    void slowPushConsumerKeepsItsMessagePastTheFirstLease() throws Exception {
+        sendInOrder("slow", "next");
+        BlockingQueue<MessageView> arrivals = pushConsumer(message -> {
+            // The work itself takes this long.
+            assertDoesNotThrow(() -> Thread.sleep(body(message).equals("slow") ? 35_000 : 0));
+            return false;
+        });
+        assertEquals("slow", body(take(arrivals, 1).get(0)));
+        MessageView next = arrivals.poll(2, TimeUnit.MINUTES);
+        assertEquals(List.of("next", 1), List.of(body(next), next.getDeliveryAttempt()));
     }
 
     @Test
