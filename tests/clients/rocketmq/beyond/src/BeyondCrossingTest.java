@@ -188,7 +188,7 @@ class BeyondCrossingTest extends BeyondScenario {
     @Test
     void messageThatRocketMqCannotCarryIsDeadLettered() throws Exception {
         AmqpClient amqp = (AmqpClient) connect(Protocol.AMQP);
-        amqp.send(shared, Letter.of(topic).with(letter -> letter.properties.put("separator", "a\u0001b")));
+        amqp.send(shared, Letter.of(topic).with(letter -> letter.properties.put("separator", "a\u0002b")));
         amqp.send(shared, Letter.of("next"));
 
         assertEquals("next", text(start(consumer()).next()));

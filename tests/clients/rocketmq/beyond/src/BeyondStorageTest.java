@@ -64,7 +64,9 @@ class BeyondStorageTest extends BeyondScenario {
             segment = files.filter(file -> file.toString().endsWith(".log")).max(Comparator.naturalOrder()).get();
         }
         AmqpClient amqp = (AmqpClient) connect(Protocol.AMQP);
-        for (int count = 0; count < 20; count++) {
+        // Segments hold 32 MiB, and the newest two that hold anything live are left alone.
+        for (int count = 0; count < 34; count++) {
+            send(message("keeps its segment"));
             amqp.send(Address.queue(topic), Letter.of(new byte[4 << 20]));
         }
         amqp.channel.queueDelete(topic);
