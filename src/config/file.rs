@@ -17,7 +17,7 @@ use super::{Config, ConfigError, Listener, Protocol, User, advise, choose, sugge
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const TABLE_KEYS: [&str; 2] = ["listeners", "users"];
-const LISTENER_KEYS: [&str; 5] = ["protocol", "address", "port", "namespace", "enabled"];
+const LISTENER_KEYS: &[&str] = &["protocol", "address", "port", "namespace", "enabled", "tls", "tls_certificate", "tls_key", "tls_client_ca"];
 const USER_KEYS: [&str; 3] = ["password", "access_keys", "vhosts"];
 
 impl Config {
@@ -42,7 +42,7 @@ impl Config {
         })?;
         for entry in entries(document.get_ref()) {
             match entry.key() {
-                "listeners" => entry.table()?.iter().try_for_each(|listener| self.read_listener(listener))?,
+                "listeners" => entry.table()?.iter().try_for_each(|listener| self.read_listener(listener, folder))?,
                 "users" => entry.table()?.iter().try_for_each(|user| self.read_user(user))?,
                 "vhosts" => self.vhosts = entry.names()?,
                 _ => self.read_setting(&entry, folder)?,
@@ -54,19 +54,17 @@ impl Config {
     fn read_setting(&mut self, entry: &Entry<'_>, folder: &Path) -> Result<(), Mistake> {
         let Some(setting) = Setting::find(entry.key()) else { return Err(entry.unknown_at_top()) };
         entry.parse(|text| (setting.apply)(self, text))?;
-        let anchor = |path: &mut Option<PathBuf>| *path = path.take().map(|path| folder.join(path));
-        match setting.key {
-            "data" => anchor(&mut self.data),
-            "tls_certificate" => anchor(&mut self.tls_certificate),
-            "tls_key" => anchor(&mut self.tls_key),
-            "log_file" => anchor(&mut self.log.file),
-            _ => {}
-        }
+        let path = match setting.key {
+            "data" => Some(&mut self.data),
+            "log_file" => Some(&mut self.log.file),
+            key => self.tls.file(key),
+        };
+        anchor(path, folder);
         Ok(())
     }
 
-    fn read_listener(&mut self, table: &Entry<'_>) -> Result<(), Mistake> {
-        let (name, fields) = (table.name()?, table.fields(&LISTENER_KEYS)?);
+    fn read_listener(&mut self, table: &Entry<'_>, folder: &Path) -> Result<(), Mistake> {
+        let (name, fields) = (table.name()?, table.fields(LISTENER_KEYS)?);
         let protocols = Protocol::ALL.map(|protocol| (protocol.name(), protocol));
         let protocol = match fields.iter().find(|field| field.key() == "protocol") {
             Some(field) => field.parse(|text| choose(text, &protocols))?,
@@ -85,6 +83,10 @@ impl Config {
                 "port" => listener.port = Some(field.parse(|text| setting::number(text, 0..=u16::MAX))?),
                 "namespace" => listener.namespace = field.parse(setting::name)?,
                 "enabled" => listener.enabled = field.parse(setting::switch)?,
+                key if key.starts_with("tls") => {
+                    field.parse(|text| listener.tls.set(key, text))?;
+                    anchor(listener.tls.file(key), folder);
+                }
                 _ => {}
             }
         }
@@ -107,6 +109,12 @@ impl Config {
         }
         self.users.insert(name, user);
         Ok(())
+    }
+}
+
+fn anchor(setting: Option<&mut Option<PathBuf>>, folder: &Path) {
+    if let Some(Some(path)) = setting {
+        *path = folder.join(&path);
     }
 }
 

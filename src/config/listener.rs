@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{IpAddr, SocketAddr};
 
-use super::{Config, ConfigError, DEFAULT_NAMESPACE};
+use super::{Config, ConfigError, DEFAULT_NAMESPACE, TlsConfig};
 
 /// What a listener speaks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,8 +59,11 @@ impl Protocol {
     }
 
     /// What this protocol's clients are given to reach a host and port.
-    pub(crate) fn url(self, address: &str) -> String {
+    pub(crate) fn url(self, address: &str, requires_tls: bool) -> String {
         match self {
+            Self::OpenWire | Self::Auto if requires_tls => format!("ssl://{address}"),
+            Self::Amqp | Self::Http if requires_tls => format!("{self}s://{address}"),
+            Self::Stomp if requires_tls => format!("stomp+ssl://{address}"),
             Self::OpenWire | Self::Auto => format!("tcp://{address}"),
             Self::Amqp | Self::Stomp | Self::Http => format!("{self}://{address}"),
             Self::RocketMqNameServer | Self::RocketMq | Self::RocketMqVip | Self::RocketMqGrpc => address.to_owned(),
@@ -99,6 +102,8 @@ pub struct Listener {
     pub port: Option<u16>,
     /// The vhost of clients whose protocol names none.
     pub namespace: String,
+    /// Its own TLS settings, in place of [`Config::tls`].
+    pub tls: TlsConfig,
     /// Whether the port is opened at all.
     pub enabled: bool,
 }
@@ -106,7 +111,7 @@ pub struct Listener {
 impl Listener {
     /// A listener for `protocol` with no address or port of its own.
     pub fn new(protocol: Protocol) -> Self {
-        Self { protocol, ip: None, port: None, namespace: DEFAULT_NAMESPACE.into(), enabled: true }
+        Self { protocol, ip: None, port: None, namespace: DEFAULT_NAMESPACE.into(), tls: TlsConfig::default(), enabled: true }
     }
 }
 

@@ -6,6 +6,7 @@
 mod file;
 mod listener;
 mod setting;
+mod tls;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,6 +17,8 @@ use std::time::Duration;
 use junctionmq_core::Options;
 pub use listener::{Listener, Protocol};
 pub use setting::Setting;
+pub(crate) use tls::TlsFiles;
+pub use tls::{TlsConfig, TlsMode};
 
 /// The namespace that always exists, and that a listener uses unless it names another.
 const DEFAULT_NAMESPACE: &str = "/";
@@ -67,10 +70,8 @@ pub struct Config {
     pub transaction_check_limit: u32,
     /// Whether a RocketMQ consumer is kept out of a group whose members subscribe differently.
     pub refuse_subscription_conflicts: bool,
-    /// The PEM file of the gRPC listener's certificate chain. With `None`, the broker signs one itself at each start.
-    pub tls_certificate: Option<PathBuf>,
-    /// The PEM file of that certificate's private key.
-    pub tls_key: Option<PathBuf>,
+    /// TLS on every listener that does not say otherwise.
+    pub tls: TlsConfig,
     /// How the `junctionmq` command logs. An embedded broker logs to its program's `tracing` subscriber instead.
     pub log: LogConfig,
 }
@@ -100,7 +101,7 @@ impl Config {
             }
         }
         self.check_access_keys()?;
-        self.addresses().map(drop)
+        self.addresses()?.into_iter().try_for_each(|(name, _)| self.tls_of(name).map(drop))
     }
 
     fn check_access_keys(&self) -> Result<(), ConfigError> {
@@ -147,8 +148,7 @@ impl Default for Config {
             transaction_check_interval: core.topics.check_interval,
             transaction_check_limit: core.topics.check_limit,
             refuse_subscription_conflicts: rocketmq.refuse_subscription_conflicts,
-            tls_certificate: None,
-            tls_key: None,
+            tls: TlsConfig::default(),
             log: LogConfig::default(),
         }
     }

@@ -154,16 +154,28 @@ impl Setting {
             apply: |config, text| switch(text).map(|on| config.refuse_subscription_conflicts = on),
         },
         Setting {
+            key: "tls",
+            value_name: Some("MODE"),
+            help: "Whether clients use TLS: off, optional or required [default: auto, optional with a certificate]",
+            apply: |config, text| config.tls.set("tls", text),
+        },
+        Setting {
             key: "tls_certificate",
             value_name: Some("FILE"),
-            help: "The certificate chain of RocketMQ's gRPC listener, in PEM [default: self-signed]",
-            apply: |config, text| optional_path(text).map(|path| config.tls_certificate = path),
+            help: "The listeners' certificate chain, in PEM; read again when it changes",
+            apply: |config, text| config.tls.set("tls_certificate", text),
         },
         Setting {
             key: "tls_key",
             value_name: Some("FILE"),
             help: "That certificate's private key, in PEM",
-            apply: |config, text| optional_path(text).map(|path| config.tls_key = path),
+            apply: |config, text| config.tls.set("tls_key", text),
+        },
+        Setting {
+            key: "tls_client_ca",
+            value_name: Some("FILE"),
+            help: "Clients need a certificate signed by one of these authorities, in PEM",
+            apply: |config, text| config.tls.set("tls_client_ca", text),
         },
         Setting {
             key: "log_level",
@@ -263,7 +275,7 @@ const LEVELS: &[(&str, LevelFilter)] = &[
     ("trace", LevelFilter::TRACE),
 ];
 
-fn optional_path(text: &str) -> Result<Option<PathBuf>, String> {
+pub(super) fn optional_path(text: &str) -> Result<Option<PathBuf>, String> {
     (!text.is_empty()).then(|| path(text)).transpose()
 }
 

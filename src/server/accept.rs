@@ -5,11 +5,11 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tracing::warn;
 
 use super::port::Port;
+use super::socket::Greeted;
 
 /// The pause after a failed accept. The connection is still in the backlog, so trying again at once would spin.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
@@ -36,13 +36,13 @@ impl Gate {
     }
 }
 
-/// Runs `serve`, with the peer's and the local address, as a task for each connection. One past the limit is closed.
-pub(super) async fn accept<F>(port: Port, gate: Gate, serve: impl Fn(TcpStream, SocketAddr, SocketAddr) -> F)
+/// Greets each connection and runs `serve` with it, in a task of its own. One past the limit is closed.
+pub(super) async fn accept<F>(port: Port, gate: Gate, serve: impl Fn(Greeted) -> F + Send + Sync + 'static)
 where
     F: Future<Output = ()> + Send + 'static,
 {
     let listener = port.endpoint.name.as_str();
-    let mut warnings = Throttle::default();
+    let (serve, mut warnings) = (Arc::new(serve), Throttle::default());
     loop {
         let (stream, peer) = match port.socket.accept().await {
             Ok(accepted) => accepted,
@@ -65,9 +65,11 @@ where
         let Ok(local) = stream.set_nodelay(true).and_then(|()| stream.local_addr()) else { continue };
         // On a listener for `::`, an IPv4 client has a mapped address, which would not count as loopback.
         let [peer, local] = [peer, local].map(|address| SocketAddr::new(address.ip().to_canonical(), address.port()));
-        let served = serve(stream, peer, local);
+        let (greeter, serve) = (port.greeter.clone(), serve.clone());
         tokio::spawn(async move {
-            served.await;
+            if let Some(greeted) = greeter.greet(stream, peer, local).await {
+                serve(greeted).await;
+            }
             drop(place);
         });
     }

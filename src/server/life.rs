@@ -9,14 +9,13 @@ use std::time::{Duration, Instant};
 use junctionmq_admin::{Api, Role};
 use junctionmq_core::{Broker, Options, User};
 use junctionmq_log::{Disk, MemoryDisk, OsDisk};
-use junctionmq_rocketmq::Tls;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::info;
 
 use super::accept::{Gate, accept};
 use super::port::{self, Port};
-use super::{Endpoint, Error, front_end};
+use super::{Endpoint, Error, front_end, socket};
 use crate::{Config, Protocol};
 
 /// HTTP has its own allowance, so that `/healthz` answers while clients fill theirs.
@@ -32,19 +31,19 @@ pub(super) async fn run(
     mut stop: watch::Receiver<()>,
 ) -> Result<(), Error> {
     let began = Instant::now();
-    let tls = front_end::tls(config)?;
+    let mut acceptors = JoinSet::new();
+    let greeters = socket::greeters(config, &mut acceptors)?;
     let disk = open_disk(config)?;
-    let ports = port::open_all(config)?;
+    let ports = port::open_all(config, &greeters)?;
     let endpoints = ports.iter().map(|port| port.endpoint.clone()).collect();
     let (http_ports, client_ports): (Vec<_>, _) =
         ports.into_iter().partition(|port| port.endpoint.protocol == Protocol::Http);
 
-    let mut acceptors = JoinSet::new();
     let role = watch::Sender::new(Role::Starting);
     serve_http(http_ports, &Api::new(role.subscribe()), &mut acceptors);
     let broker = Broker::open(disk, options(config)).await.map_err(store_error)?;
     let clients = Gate::new(config.max_connections, "max_connections");
-    serve_clients(config, client_ports, &broker, &tls, &clients, &mut acceptors);
+    serve_clients(config, client_ports, &broker, &clients, &mut acceptors);
     role.send_replace(Role::Leader);
     info!(version = env!("CARGO_PKG_VERSION"), start_ms = began.elapsed().as_millis() as u64, "serving");
     ready.send(endpoints).expect("`Server::start` waits for this");
@@ -63,9 +62,9 @@ fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
     let gate = Gate::new(MAX_HTTP_CONNECTIONS, "the limit for HTTP");
     for port in ports {
         let api = api.clone();
-        acceptors.spawn(accept(port, gate.clone(), move |stream, _, _| {
+        acceptors.spawn(accept(port, gate.clone(), move |greeted| {
             let api = api.clone();
-            async move { api.serve(stream).await }
+            async move { api.serve(greeted.socket).await }
         }));
     }
 }
@@ -74,18 +73,16 @@ fn serve_clients(
     config: &Config,
     ports: Vec<Port>,
     broker: &Broker,
-    tls: &Tls,
     gate: &Gate,
     acceptors: &mut JoinSet<()>,
 ) {
     let rocketmq = front_end::rocketmq(config);
     let advertised: Vec<_> = ports.iter().map(|port| front_end::advertised(config, port, &ports)).collect();
     for (port, advertised) in ports.into_iter().zip(advertised) {
-        let (rocketmq, tls) = (rocketmq.clone(), tls.clone());
-        let (broker, protocol, namespace) = (broker.clone(), port.endpoint.protocol, port.namespace.clone());
-        acceptors.spawn(accept(port, gate.clone(), move |stream, peer, local| {
-            let client = broker.client(peer, local, &namespace);
-            front_end::serve(protocol, stream, client, rocketmq.clone(), advertised.clone(), tls.clone())
+        let (broker, rocketmq, namespace) = (broker.clone(), rocketmq.clone(), port.namespace.clone());
+        acceptors.spawn(accept(port, gate.clone(), move |greeted| {
+            let client = broker.client(greeted.peer, greeted.local, &namespace);
+            front_end::serve(greeted, client, rocketmq.clone(), advertised.clone())
         }));
     }
 }

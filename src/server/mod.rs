@@ -4,9 +4,11 @@
 //! and from inside another runtime, and when that thread has ended, the ports and the data folder are free again.
 
 mod accept;
+mod certificate;
 mod front_end;
 mod life;
 mod port;
+mod socket;
 
 use std::io;
 use std::net::SocketAddr;

@@ -1,10 +1,12 @@
 //! Opens the listening sockets.
 
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use tokio::net::{TcpListener, TcpSocket};
 
+use super::socket::Greeter;
 use super::{Endpoint, Error};
 use crate::Config;
 
@@ -16,16 +18,17 @@ pub(super) struct Port {
     pub socket: TcpListener,
     pub endpoint: Endpoint,
     pub namespace: String,
+    pub greeter: Greeter,
 }
 
-pub(super) fn open_all(config: &Config) -> Result<Vec<Port>, Error> {
+pub(super) fn open_all(config: &Config, greeters: &BTreeMap<String, Greeter>) -> Result<Vec<Port>, Error> {
     let open = |(name, address): (&str, SocketAddr)| {
-        open(config, name, address).map_err(|cause| Error::Listen { listener: name.into(), address, cause })
+        open(config, name, address, greeters[name].clone()).map_err(|cause| Error::Listen { listener: name.into(), address, cause })
     };
     config.addresses()?.into_iter().map(open).collect()
 }
 
-fn open(config: &Config, name: &str, address: SocketAddr) -> io::Result<Port> {
+fn open(config: &Config, name: &str, address: SocketAddr, greeter: Greeter) -> io::Result<Port> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     // Accepted sockets inherit this. It ends connections with no heartbeat whose peer has vanished.
@@ -33,9 +36,9 @@ fn open(config: &Config, name: &str, address: SocketAddr) -> io::Result<Port> {
     socket.bind(address)?;
     let socket = socket.listen(BACKLOG)?;
     let (address, listener) = (socket.local_addr()?, &config.listeners[name]);
-    let url = listener.protocol.url(&reachable(address, config.advertise.as_deref()));
+    let url = listener.protocol.url(&reachable(address, config.advertise.as_deref()), greeter.requires_tls());
     let endpoint = Endpoint { name: name.into(), protocol: listener.protocol, address, url };
-    Ok(Port { socket, endpoint, namespace: listener.namespace.clone() })
+    Ok(Port { socket, endpoint, namespace: listener.namespace.clone(), greeter })
 }
 
 /// The host and port that a client can connect to.

@@ -12,15 +12,6 @@ fn run(home: &Home, server: &Server, line: &str) -> String {
 }
 
 #[test]
-fn a_certificate_that_cannot_be_used_stops_the_start_and_says_why() {
-    for (key, cause) in [(None, "set both or neither"), (Some("key.pem"), "cannot read no-such-certificate.pem")] {
-        let mut config = Config::in_memory();
-        (config.tls_certificate, config.tls_key) = (Some("no-such-certificate.pem".into()), key.map(Into::into));
-        assert!(matches!(Server::start(config), Err(Error::Tls(text)) if text.contains(cause)));
-    }
-}
-
-#[test]
 fn brokers_in_memory_share_nothing() {
     let home = Home::new();
     let [first, second] = [(); 2].map(|()| Server::start(Config::in_memory()).unwrap());

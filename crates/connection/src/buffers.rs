@@ -27,7 +27,11 @@ impl<R: AsyncRead + Unpin> Inbound<R> {
     /// Appends what has arrived, and returns how much. 0 is the end of the stream.
     pub async fn read(&mut self) -> io::Result<usize> {
         self.bytes.reserve(self.read_bytes);
-        let count = (&mut self.reader).take(self.read_bytes as u64).read_buf(&mut self.bytes).await?;
+        let count = match (&mut self.reader).take(self.read_bytes as u64).read_buf(&mut self.bytes).await {
+            // Many clients close TLS without its farewell. Every protocol frames its data, so nothing cut short is used.
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => 0,
+            read => read?,
+        };
         if count == self.read_bytes {
             self.read_bytes = (count * 2).min(MAX_READ_BYTES);
         }

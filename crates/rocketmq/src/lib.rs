@@ -17,7 +17,7 @@ mod shared;
 pub mod wire;
 
 #[cfg(feature = "grpc")]
-pub use grpc::{Tls, TlsError, serve_grpc};
+pub use grpc::serve_grpc;
 #[cfg(feature = "server")]
 pub use {
     message::RocketMqFormat,

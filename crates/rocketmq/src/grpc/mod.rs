@@ -1,4 +1,4 @@
-//! `apache.rocketmq.v2.MessagingService`, which the 5.x SDKs speak, in plain HTTP/2 and over TLS on one port.
+//! `apache.rocketmq.v2.MessagingService`, which the 5.x SDKs speak over HTTP/2.
 //!
 //! Every call has a session of its own in the core, so a call that is cancelled takes its long poll with it. A
 //! connection keeps only the leases that it renews. Names, messages and groups are those of the remoting protocol.
@@ -15,7 +15,6 @@ mod status;
 mod telemetry;
 #[cfg(test)]
 mod tests;
-mod tls;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -24,20 +23,16 @@ use std::time::Duration;
 
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use junctionmq_connection::HANDSHAKE_TIMEOUT;
 use junctionmq_core::Client;
 use parking_lot::Mutex;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Notify;
-use tokio::time::{Instant, interval, timeout};
+use tokio::time::{Instant, interval};
 
 use crate::RocketMq;
 use crate::shared::Registry;
 use renewal::Renewals;
-pub use tls::{Tls, TlsError};
 
-/// The first byte of a TLS handshake.
-const TLS_HANDSHAKE: u8 = 0x16;
 /// Clients call every 10 seconds.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
 /// A push consumer keeps one call open for each queue of an ordered topic.
@@ -65,13 +60,13 @@ struct Connection {
 }
 
 /// Serves one gRPC client until its connection ends. Routes name `advertised_host`, if there is one.
-pub async fn serve_grpc<S>(stream: S, client: Client, rocketmq: RocketMq, tls: Tls, advertised_host: Option<String>)
+pub async fn serve_grpc<S>(stream: S, client: Client, rocketmq: RocketMq, advertised_host: Option<String>)
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let peer = client.peer();
     let connection = Connection::new(client, rocketmq, advertised_host);
-    match connection.greet(stream, tls).await {
+    match connection.run(stream).await {
         Ok(()) => tracing::debug!(%peer, protocol = "RocketMQ gRPC", "connection closed"),
         Err(cause) => {
             tracing::info!(%peer, protocol = "RocketMQ gRPC", cause = ?cause.to_string(), "connection closed")
@@ -84,20 +79,6 @@ impl Connection {
         let registry = rocketmq.registry(client.namespace());
         let (renewals, has_spoken, held_bytes, holds_too_much) = Default::default();
         Arc::new(Self { client, rocketmq, registry, advertised_host, renewals, has_spoken, held_bytes, holds_too_much })
-    }
-
-    async fn greet<S>(self: Arc<Self>, stream: S, tls: Tls) -> Result<(), Failure>
-    where
-        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    {
-        // Reads that are larger than this buffer go past it.
-        let mut stream = BufReader::with_capacity(1, stream);
-        let late = |_| format!("the client did not finish its greeting in {HANDSHAKE_TIMEOUT:?}");
-        match timeout(HANDSHAKE_TIMEOUT, stream.fill_buf()).await.map_err(late)?? {
-            [] => Ok(()),
-            [TLS_HANDSHAKE] => self.run(timeout(HANDSHAKE_TIMEOUT, tls.0.accept(stream)).await.map_err(late)??).await,
-            _ => self.run(stream).await,
-        }
     }
 
     async fn run<S>(self: Arc<Self>, stream: S) -> Result<(), Failure>

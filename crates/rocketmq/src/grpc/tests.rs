@@ -18,7 +18,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, duplex};
 use super::call::Line;
 use super::proto::{self, *};
 use super::renewal::{Lease, Renewals};
-use super::{Tls, convert, serve_grpc};
+use super::{convert, serve_grpc};
 use crate::wire::signature;
 use crate::{RocketMq, RocketMqFormat};
 
@@ -71,8 +71,8 @@ impl Server {
     /// A connection through memory, which the broker is told is from and to `address`.
     fn socket(&self, address: &str) -> DuplexStream {
         let (address, (stream, far_end)): (SocketAddr, _) = (address.parse().unwrap(), duplex(1 << 16));
-        let (client, tls) = (self.broker.client(address, address, "/"), Tls::self_signed().unwrap());
-        tokio::spawn(serve_grpc(far_end, client, self.rocketmq.clone(), tls, self.advertised.clone()));
+        let client = self.broker.client(address, address, "/");
+        tokio::spawn(serve_grpc(far_end, client, self.rocketmq.clone(), self.advertised.clone()));
         stream
     }
 
