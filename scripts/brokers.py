@@ -132,7 +132,7 @@ class JunctionMQ(Broker):
     def __init__(self, label: str, wrapper: Sequence[str] = (), profile: str = "debug") -> None:
         self.binary = binary(profile)
         super().__init__(label, wrapper)
-        ports = (AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT, *ROCKETMQ_PORTS)
+        ports = (AMQP_PORT, *WEB_PORTS, STOMP_PORT, OPENWIRE_PORT, *ROCKETMQ_PORTS)
         self._offset = _pick(OFFSETS, lambda offset: (port + offset for port in ports))
 
     def command(self) -> list[str]:
@@ -141,7 +141,8 @@ class JunctionMQ(Broker):
 
     def addresses(self) -> dict[str, str]:
         return (
-            _amqp(AMQP_PORT + self._offset)
+            _rabbitmq(AMQP_PORT + self._offset, HTTP_PORT + self._offset)
+            | {"METRICS_URL": f"http://{HOST}:{METRICS_PORT + self._offset}"}
             | _activemq(OPENWIRE_PORT + self._offset, STOMP_PORT + self._offset)
             | _rocketmq(NAME_SERVER_PORT + self._offset, GRPC_PORT + self._offset)
         )
@@ -188,7 +189,7 @@ class RabbitMQ(Peer):
     name = "rabbitmq"
 
     def addresses(self) -> dict[str, str]:
-        return _amqp(self._port)
+        return _rabbitmq(self._port, self._port + 1)
 
 
 class ActiveMQ(Peer):
@@ -241,8 +242,11 @@ def binary(profile: str) -> Path:
     return path
 
 
-def _amqp(port: int) -> dict[str, str]:
-    return {"AMQP_URL": f"amqp://guest:guest@{HOST}:{port}/%2F"}
+def _rabbitmq(amqp_port: int, http_port: int) -> dict[str, str]:
+    return {
+        "AMQP_URL": f"amqp://guest:guest@{HOST}:{amqp_port}/%2F",
+        "MANAGEMENT_URL": f"http://guest:guest@{HOST}:{http_port}",
+    }
 
 
 def _activemq(openwire_port: int, stomp_port: int) -> dict[str, str]:

@@ -15,5 +15,5 @@
 mod config;
 mod server;
 
-pub use config::{Config, ConfigError, Listener, LogConfig, Protocol, Setting, TlsConfig, TlsMode, User};
+pub use config::{Config, ConfigError, Listener, LogConfig, PasswordHash, Protocol, Setting, TlsConfig, TlsMode, User};
 pub use server::{Endpoint, Error, Server};

@@ -64,8 +64,8 @@ async fn serve(mut config: Config, folder: &Path, run_file: &mut RunFile) -> Res
     if is_short_of_files {
         warn!("the limit on open files leaves room for {} connections; raise `ulimit -Hn`", config.max_connections);
     }
-    if config.users.is_empty() && server.endpoints().iter().any(|endpoint| !endpoint.address.ip().is_loopback()) {
-        warn!("clients on other machines cannot log in until the configuration file has a [users.NAME] table");
+    if server.endpoints().iter().any(|endpoint| !endpoint.address.ip().is_loopback()) {
+        info!("clients on other machines need a user of their own; `junctionmq users add` makes one");
     }
     let log = config.log.file.map(std::path::absolute).transpose()?;
     announce(&State::serving(&server, folder, log), run_file);

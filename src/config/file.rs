@@ -5,20 +5,33 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use ipnet::IpNet;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
 use super::setting::{self, Setting};
-use super::{Config, ConfigError, Listener, Protocol, User, advise, choose, suggest};
+use super::{Config, ConfigError, Listener, PasswordHash, Protocol, User, advise, choose, suggest};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const TABLE_KEYS: [&str; 2] = ["listeners", "users"];
-const LISTENER_KEYS: &[&str] = &["protocol", "address", "port", "namespace", "enabled", "tls", "tls_certificate", "tls_key", "tls_client_ca"];
-const USER_KEYS: [&str; 3] = ["password", "access_keys", "vhosts"];
+const LISTENER_KEYS: &[&str] = &[
+    "protocol",
+    "address",
+    "port",
+    "namespace",
+    "enabled",
+    "tls",
+    "tls_certificate",
+    "tls_key",
+    "tls_client_ca",
+    "anonymous_user",
+    "anonymous_from",
+];
+const USER_KEYS: [&str; 5] = ["password", "password_hash", "tags", "access_keys", "vhosts"];
 
 impl Config {
     /// Applies the TOML file at `path`. Relative paths in it start from the file's folder.
@@ -83,12 +96,17 @@ impl Config {
                 "port" => listener.port = Some(field.parse(|text| setting::number(text, 0..=u16::MAX))?),
                 "namespace" => listener.namespace = field.parse(setting::name)?,
                 "enabled" => listener.enabled = field.parse(setting::switch)?,
+                "anonymous_user" => listener.anonymous_user = Some(field.parse(setting::name)?),
+                "anonymous_from" => listener.anonymous_from = field.networks()?,
                 key if key.starts_with("tls") => {
                     field.parse(|text| listener.tls.set(key, text))?;
                     anchor(listener.tls.file(key), folder);
                 }
                 _ => {}
             }
+        }
+        if listener.anonymous_user.is_some() == listener.anonymous_from.is_empty() {
+            return Err(table.mistake("anonymous_user and anonymous_from go together; set both or neither".into()));
         }
         Ok(())
     }
@@ -100,11 +118,18 @@ impl Config {
             match (field.key(), field.value.get_ref()) {
                 ("password", DeValue::String(password)) => user.password = password.to_string(),
                 ("password", _) => return Err(field.mistake("write the password in quotes".into())),
+                ("password_hash", _) => {
+                    user.password_hash =
+                        Some(field.parse(|text| PasswordHash::parse(text, None).map_err(|error| error.text))?)
+                }
+                ("tags", _) => user.tags = field.names()?,
                 ("access_keys", _) => user.access_keys = field.access_keys()?,
                 _ => user.vhosts = Some(field.names()?),
             }
         }
-        if user.password.is_empty() && user.access_keys.is_empty() {
+        if !user.password.is_empty() && user.password_hash.is_some() {
+            return Err(table.mistake(format!("user {name:?} has both a password and a password_hash; keep one")));
+        } else if user.password.is_empty() && user.password_hash.is_none() && user.access_keys.is_empty() {
             return Err(table.mistake(format!("user {name:?} has no password; add password = \"...\"")));
         }
         self.users.insert(name, user);
@@ -192,6 +217,14 @@ impl<'a> Entry<'a> {
             setting::name(item.get_ref().as_str().ok_or_else(not_a_list)?).map_err(|cause| self.bad_value(&cause))
         };
         items.iter().map(name).collect()
+    }
+
+    fn networks(&self) -> Result<Vec<IpNet>, Mistake> {
+        let network = |text: String| {
+            let parsed = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+            parsed.map_err(|_| self.bad_value(&format!("{text:?} is not a network; write one like 10.0.0.0/8")))
+        };
+        self.names()?.into_iter().map(network).collect()
     }
 
     /// A mistake here never quotes a value, which may be a secret.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use ipnet::IpNet;
 
 use super::{Config, ConfigError, DEFAULT_NAMESPACE, TlsConfig};
 
@@ -18,8 +20,12 @@ pub enum Protocol {
     Stomp,
     /// Whichever of those three the client opens with.
     Auto,
-    /// The HTTP interface.
+    /// The console and the HTTP API.
     Http,
+    /// Prometheus metrics, with no login.
+    Metrics,
+    /// Sends browsers on to the console.
+    ConsoleRedirect,
     /// RocketMQ's name server. Its routes name the `RocketMq` listener of its namespace, or else its own port.
     RocketMqNameServer,
     /// RocketMQ's broker.
@@ -31,12 +37,14 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    pub(super) const ALL: [Self; 9] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::Amqp,
         Self::OpenWire,
         Self::Stomp,
         Self::Auto,
         Self::Http,
+        Self::Metrics,
+        Self::ConsoleRedirect,
         Self::RocketMqNameServer,
         Self::RocketMq,
         Self::RocketMqVip,
@@ -51,6 +59,8 @@ impl Protocol {
             Self::Stomp => "stomp",
             Self::Auto => "auto",
             Self::Http => "http",
+            Self::Metrics => "metrics",
+            Self::ConsoleRedirect => "console-redirect",
             Self::RocketMqNameServer => "rocketmq-namesrv",
             Self::RocketMq => "rocketmq",
             Self::RocketMqVip => "rocketmq-vip",
@@ -61,6 +71,8 @@ impl Protocol {
     /// What this protocol's clients are given to reach a host and port.
     pub(crate) fn url(self, address: &str, requires_tls: bool) -> String {
         match self {
+            Self::Metrics => Self::Http.url(address, requires_tls) + "/metrics",
+            Self::ConsoleRedirect => Self::Http.url(address, requires_tls),
             Self::OpenWire | Self::Auto if requires_tls => format!("ssl://{address}"),
             Self::Amqp | Self::Http if requires_tls => format!("{self}s://{address}"),
             Self::Stomp if requires_tls => format!("stomp+ssl://{address}"),
@@ -76,6 +88,8 @@ impl Protocol {
             Self::OpenWire | Self::Auto => 61616,
             Self::Stomp => 61613,
             Self::Http => 15672,
+            Self::Metrics => 15692,
+            Self::ConsoleRedirect => 8161,
             Self::RocketMqNameServer => 9876,
             Self::RocketMq => 10911,
             Self::RocketMqVip => 10909,
@@ -104,14 +118,33 @@ pub struct Listener {
     pub namespace: String,
     /// Its own TLS settings, in place of [`Config::tls`].
     pub tls: TlsConfig,
+    /// The user that clients from [`Listener::anonymous_from`] are, if they have no credentials of their own.
+    pub anonymous_user: Option<String>,
+    /// The networks that [`Listener::anonymous_user`] holds for.
+    pub anonymous_from: Vec<IpNet>,
     /// Whether the port is opened at all.
     pub enabled: bool,
 }
 
 impl Listener {
-    /// A listener for `protocol` with no address or port of its own.
+    /// A listener for `protocol` with no port of its own. Only one for metrics has an address of its own: loopback.
     pub fn new(protocol: Protocol) -> Self {
-        Self { protocol, ip: None, port: None, namespace: DEFAULT_NAMESPACE.into(), tls: TlsConfig::default(), enabled: true }
+        let ip = (protocol == Protocol::Metrics).then_some(Ipv4Addr::LOCALHOST.into());
+        Self {
+            protocol,
+            ip,
+            anonymous_user: None,
+            anonymous_from: Vec::new(),
+            port: None,
+            namespace: DEFAULT_NAMESPACE.into(),
+            tls: TlsConfig::default(),
+            enabled: true,
+        }
+    }
+
+    /// The user that a client at `address` is, if it has no credentials of its own.
+    pub(crate) fn anonymous_user_at(&self, address: IpAddr) -> Option<&str> {
+        self.anonymous_user.as_deref().filter(|_| self.anonymous_from.iter().any(|network| network.contains(&address)))
     }
 }
 

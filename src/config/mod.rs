@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use junctionmq_core::Options;
+pub use junctionmq_core::PasswordHash;
 pub use listener::{Listener, Protocol};
 pub use setting::Setting;
 pub(crate) use tls::TlsFiles;
@@ -37,8 +38,8 @@ pub struct Config {
     pub port_offset: u16,
     /// Lets the system pick the port of every listener that has none of its own.
     pub free_ports: bool,
-    /// The listeners by name. The defaults are `amqp`, `openwire`, `stomp`, `http`, `rocketmq-namesrv`, `rocketmq`,
-    /// `rocketmq-vip` and `rocketmq-grpc`.
+    /// The listeners by name. The defaults are `amqp`, `openwire`, `stomp`, `http`, `metrics`, `console-redirect`,
+    /// `rocketmq-namesrv`, `rocketmq`, `rocketmq-vip` and `rocketmq-grpc`.
     pub listeners: BTreeMap<String, Listener>,
     /// The namespaces to create besides `/`.
     pub vhosts: Vec<String>,
@@ -158,8 +159,12 @@ impl Default for Config {
 #[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct User {
-    /// The password, as the client sends it. With an empty one, no password works.
+    /// The password, as the client sends it, or nothing.
     pub password: String,
+    /// Its hash, in its place. With neither, no password works.
+    pub password_hash: Option<PasswordHash>,
+    /// What the user may do over HTTP, such as `administrator`.
+    pub tags: Vec<String>,
     /// The secret of each access key that RocketMQ's clients may sign with.
     pub access_keys: BTreeMap<String, String>,
     /// The vhosts that the user may enter. `None` is all of them.
@@ -169,7 +174,13 @@ pub struct User {
 impl User {
     /// A user who may enter every vhost.
     pub fn new(password: impl Into<String>) -> Self {
-        Self { password: password.into(), access_keys: BTreeMap::new(), vhosts: None }
+        Self {
+            password: password.into(),
+            password_hash: None,
+            tags: Vec::new(),
+            access_keys: BTreeMap::new(),
+            vhosts: None,
+        }
     }
 }
 

@@ -29,7 +29,7 @@ fn the_example_file_is_read_as_it_says() {
     assert_eq!(config.data, Some("etc/data".into()));
     assert_eq!(config.log.file, Some("etc/logs/junctionmq.log".into()));
     let (access_keys, vhosts) = ([("shop-app".into(), "change me too".into())].into(), Some(vec!["orders".into()]));
-    assert_eq!(config.users["shop"], User { password: "change me".into(), access_keys, vhosts });
+    assert_eq!(config.users["shop"], User { access_keys, vhosts, ..User::new("change me") });
     assert_eq!(config.listeners["orders"].namespace, "orders");
     assert_eq!(
         addresses(&config)[..4],

@@ -1,5 +1,6 @@
 //! The table of protocol front ends.
 
+use junctionmq_admin::Door;
 use junctionmq_core::Client;
 use junctionmq_message::Formats;
 use junctionmq_rocketmq::{Advertised, RocketMq, RocketMqFormat};
@@ -34,8 +35,19 @@ pub(super) fn advertised(config: &Config, port: &Port, all: &[Port]) -> Advertis
     Advertised { address: broker.endpoint.address, host: config.advertise.clone() }
 }
 
+/// What an HTTP listener serves, or `None` for a listener of messaging clients.
+pub(super) fn door(protocol: Protocol) -> Option<Door> {
+    match protocol {
+        Protocol::Http => Some(Door::Console),
+        Protocol::Metrics => Some(Door::Metrics),
+        Protocol::ConsoleRedirect => Some(Door::Redirect),
+        _ => None,
+    }
+}
+
 /// Serves one client until its connection ends.
 pub(super) async fn serve(greeted: Greeted, client: Client, rocketmq: RocketMq, advertised: Advertised) {
+    greeted.tls_terms().into_iter().for_each(|terms| client.note_tls(terms));
     let socket = greeted.socket;
     match greeted.protocol {
         Protocol::Amqp => junctionmq_amqp::serve(socket, client).await,
@@ -45,6 +57,6 @@ pub(super) async fn serve(greeted: Greeted, client: Client, rocketmq: RocketMq, 
             junctionmq_rocketmq::serve(socket, client, rocketmq, advertised).await;
         }
         Protocol::RocketMqGrpc => junctionmq_rocketmq::serve_grpc(socket, client, rocketmq, advertised.host).await,
-        Protocol::Auto | Protocol::Http => {}
+        Protocol::Auto | Protocol::Http | Protocol::Metrics | Protocol::ConsoleRedirect => {}
     }
 }

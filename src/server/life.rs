@@ -6,9 +6,10 @@
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use junctionmq_admin::{Api, Role};
+use junctionmq_admin::{Api, App, Listener, Node, Role, Socket};
 use junctionmq_core::{Broker, Options, User};
 use junctionmq_log::{Disk, MemoryDisk, OsDisk};
+use junctionmq_rocketmq::RocketMq;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::info;
@@ -16,10 +17,10 @@ use tracing::info;
 use super::accept::{Gate, accept};
 use super::port::{self, Port};
 use super::{Endpoint, Error, front_end, socket};
-use crate::{Config, Protocol};
+use crate::Config;
 
 /// HTTP has its own allowance, so that `/healthz` answers while clients fill theirs.
-const MAX_HTTP_CONNECTIONS: usize = 128;
+const MAX_HTTP_CONNECTIONS: usize = 512;
 
 /// How long connections get to tell their clients that the broker is stopping.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -36,14 +37,18 @@ pub(super) async fn run(
     let disk = open_disk(config)?;
     let ports = port::open_all(config, &greeters)?;
     let endpoints = ports.iter().map(|port| port.endpoint.clone()).collect();
+    let node = node(config, &ports);
     let (http_ports, client_ports): (Vec<_>, _) =
-        ports.into_iter().partition(|port| port.endpoint.protocol == Protocol::Http);
+        ports.into_iter().partition(|port| front_end::door(port.endpoint.protocol).is_some());
 
     let role = watch::Sender::new(Role::Starting);
-    serve_http(http_ports, &Api::new(role.subscribe()), &mut acceptors);
+    let api = Api::new(role.subscribe());
+    serve_http(http_ports, &api, &mut acceptors);
     let broker = Broker::open(disk, options(config)).await.map_err(store_error)?;
     let clients = Gate::new(config.max_connections, "max_connections");
-    serve_clients(config, client_ports, &broker, &clients, &mut acceptors);
+    let rocketmq = front_end::rocketmq(config);
+    api.open(App::new(broker.clone(), rocketmq.clone(), node));
+    serve_clients(config, client_ports, &broker, &rocketmq, &clients, &mut acceptors);
     role.send_replace(Role::Leader);
     info!(version = env!("CARGO_PKG_VERSION"), start_ms = began.elapsed().as_millis() as u64, "serving");
     ready.send(endpoints).expect("`Server::start` waits for this");
@@ -58,13 +63,22 @@ pub(super) async fn run(
     failure.map_or(closed, Err).map_err(store_error)
 }
 
+fn node(config: &Config, ports: &[Port]) -> Node {
+    let listener = |port: &Port| Listener {
+        protocol: port.endpoint.protocol.name(),
+        address: port.endpoint.address,
+        tls: port.greeter.requires_tls(),
+    };
+    Node::new(ports.iter().map(listener).collect(), config.max_connections)
+}
+
 fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
     let gate = Gate::new(MAX_HTTP_CONNECTIONS, "the limit for HTTP");
     for port in ports {
-        let api = api.clone();
+        let (api, door) = (api.clone(), front_end::door(port.endpoint.protocol).expect("these ports speak HTTP"));
         acceptors.spawn(accept(port, gate.clone(), move |greeted| {
             let api = api.clone();
-            async move { api.serve(greeted.socket).await }
+            async move { api.serve(greeted.socket, Socket { peer: greeted.peer, local: greeted.local, door }).await }
         }));
     }
 }
@@ -73,15 +87,18 @@ fn serve_clients(
     config: &Config,
     ports: Vec<Port>,
     broker: &Broker,
+    rocketmq: &RocketMq,
     gate: &Gate,
     acceptors: &mut JoinSet<()>,
 ) {
-    let rocketmq = front_end::rocketmq(config);
     let advertised: Vec<_> = ports.iter().map(|port| front_end::advertised(config, port, &ports)).collect();
     for (port, advertised) in ports.into_iter().zip(advertised) {
-        let (broker, rocketmq, namespace) = (broker.clone(), rocketmq.clone(), port.namespace.clone());
+        let (broker, rocketmq, listener) =
+            (broker.clone(), rocketmq.clone(), config.listeners[&port.endpoint.name].clone());
         acceptors.spawn(accept(port, gate.clone(), move |greeted| {
-            let client = broker.client(greeted.peer, greeted.local, &namespace);
+            let anonymous_user = listener.anonymous_user_at(greeted.peer.ip()).map(Arc::from);
+            let client =
+                broker.client(greeted.peer, greeted.local, &listener.namespace).with_anonymous_user(anonymous_user);
             front_end::serve(greeted, client, rocketmq.clone(), advertised.clone())
         }));
     }
@@ -98,6 +115,8 @@ fn options(config: &Config) -> Options {
     let users = config.users.iter().map(|(name, user)| User {
         name: name.clone(),
         password: user.password.clone(),
+        password_hash: user.password_hash.clone(),
+        tags: user.tags.clone(),
         access_keys: user.access_keys.clone(),
         namespaces: user.vhosts.clone(),
     });

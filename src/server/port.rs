@@ -23,7 +23,11 @@ pub(super) struct Port {
 
 pub(super) fn open_all(config: &Config, greeters: &BTreeMap<String, Greeter>) -> Result<Vec<Port>, Error> {
     let open = |(name, address): (&str, SocketAddr)| {
-        open(config, name, address, greeters[name].clone()).map_err(|cause| Error::Listen { listener: name.into(), address, cause })
+        open(config, name, address, greeters[name].clone()).map_err(|cause| Error::Listen {
+            listener: name.into(),
+            address,
+            cause,
+        })
     };
     config.addresses()?.into_iter().map(open).collect()
 }

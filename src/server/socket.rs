@@ -7,6 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use junctionmq_core::TlsTerms;
 use tokio::io::AsyncBufReadExt;
 use tokio::net::TcpStream;
 use tokio::sync::watch;
@@ -45,6 +46,15 @@ pub(super) struct Greeted {
     pub protocol: Protocol,
     pub peer: SocketAddr,
     pub local: SocketAddr,
+}
+
+impl Greeted {
+    pub fn tls_terms(&self) -> Option<TlsTerms> {
+        let Either::Right(stream) = &self.socket else { return None };
+        let (_, connection) = stream.get_ref();
+        let version = connection.protocol_version()?.as_str()?.to_lowercase().replace('_', ".");
+        Some(TlsTerms { version, cipher: connection.negotiated_cipher_suite()?.suite().as_str()?.into() })
+    }
 }
 
 /// Loads the certificates of all enabled listeners, and gives `tasks` the work of reloading them.

@@ -2,96 +2,123 @@
 //!
 //! Like a protocol front end, it is handed one accepted connection at a time. It answers from the moment the ports are
 //! open, before the store is recovered, so that a supervisor can tell a slow start from a dead broker.
+//!
+//! Each feature is a module with a `routes` function. A handler takes an `auth::Caller` first, so that nothing is read
+//! or parsed for a stranger. It shares the runtime with the broker's clients, so long work goes through [`blocking`].
 
-use std::time::Duration;
+mod access;
+mod audit;
+mod auth;
+mod bindings;
+mod connections;
+mod definitions;
+mod error;
+mod exchanges;
+mod extract;
+mod guard;
+mod health;
+mod json;
+mod list;
+mod metrics;
+mod node;
+mod policies;
+mod port;
+mod queues;
+mod statistics;
+mod transfer;
 
-use axum::extract::State;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use axum::routing::get;
-use axum::{Json, Router};
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use serde_json::{Value, json};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::sync::watch;
+use junctionmq_core::{Broker, Operator};
+use junctionmq_rocketmq::RocketMq;
 
-/// How long a connection may take to send a request's headers, or stay idle between requests.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+use error::{ApiError, ApiResult};
+pub use port::{Api, Door, Role, Socket};
 
-/// What a broker is doing, as `/healthz` reports it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Role {
-    /// It is recovering its store and serves no clients yet.
-    Starting,
-    /// It serves clients.
-    Leader,
+/// What every route may use.
+#[derive(Clone)]
+pub struct App {
+    /// The broker, recovered and serving.
+    pub broker: Broker,
+    /// What its RocketMQ connections share.
+    pub rocketmq: RocketMq,
+    /// The process that it runs in.
+    pub node: Arc<Node>,
+    tokens: Arc<access::Tokens>,
 }
 
-/// The HTTP routes of one broker.
+/// How the broker was started.
 #[derive(Debug, Clone)]
-pub struct Api {
-    router: Router,
+pub struct Node {
+    /// What RabbitMQ's tools know it by.
+    pub name: String,
+    /// Every open port.
+    pub listeners: Vec<Listener>,
+    /// The most client connections that are open at once.
+    pub max_connections: usize,
 }
 
-impl Api {
-    /// Builds the routes of a broker whose current role is in `role`.
-    pub fn new(role: watch::Receiver<Role>) -> Self {
-        Self { router: Router::new().route("/healthz", get(health)).with_state(role) }
-    }
+/// An open port.
+#[derive(Debug, Clone)]
+pub struct Listener {
+    /// What it speaks, as the configuration names it.
+    pub protocol: &'static str,
+    /// Where it is bound.
+    pub address: SocketAddr,
+    /// Whether it speaks only TLS.
+    pub tls: bool,
+}
 
-    /// Answers the requests of one connection until it closes.
-    pub async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let served = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(REQUEST_TIMEOUT)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router.clone()));
-        if let Err(error) = served.await {
-            tracing::debug!(%error, "HTTP connection closed");
-        }
+impl Node {
+    /// Describes this process.
+    pub fn new(listeners: Vec<Listener>, max_connections: usize) -> Self {
+        let host = sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
+        Self { name: format!("junctionmq@{host}"), listeners, max_connections }
     }
 }
 
-async fn health(State(role): State<watch::Receiver<Role>>) -> (StatusCode, Json<Value>) {
-    let (status, name) = match *role.borrow() {
-        Role::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting"),
-        Role::Leader => (StatusCode::OK, "leader"),
-    };
-    (status, Json(json!({ "role": name })))
+impl App {
+    /// Starts with no one logged in.
+    pub fn new(broker: Broker, rocketmq: RocketMq, node: Node) -> Self {
+        Self { broker, rocketmq, node: node.into(), tokens: Arc::default() }
+    }
+
+    fn operator(&self) -> Operator {
+        self.broker.operator()
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+fn routes() -> Router<App> {
+    Router::new()
+        .merge(access::routes())
+        .merge(audit::routes())
+        .merge(bindings::routes())
+        .merge(connections::routes())
+        .merge(definitions::routes())
+        .merge(exchanges::routes())
+        .merge(health::routes())
+        .merge(metrics::routes())
+        .merge(node::routes())
+        .merge(policies::routes())
+        .merge(queues::routes())
+        .merge(transfer::routes())
+        .fallback(async || ApiError::not_found("there is no such route"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "the route does not take this method")
+        })
+        .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
+}
 
-    use super::*;
+/// Runs `work` off the threads that serve clients.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> ApiResult<T> + Send + 'static) -> ApiResult<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
+}
 
-    async fn get(api: &Api, path: &str) -> String {
-        let (mut client, server) = tokio::io::duplex(4096);
-        let request = format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
-        client.write_all(request.as_bytes()).await.unwrap();
-        api.serve(server).await;
-        let mut response = String::new();
-        client.read_to_string(&mut response).await.unwrap();
-        response
-    }
-
-    #[tokio::test]
-    async fn health_is_unavailable_until_the_broker_leads() {
-        let (role, watched) = watch::channel(Role::Starting);
-        let api = Api::new(watched);
-        let response = get(&api, "/healthz").await;
-        assert!(response.starts_with("HTTP/1.1 503") && response.ends_with(r#"{"role":"starting"}"#), "{response}");
-
-        role.send_replace(Role::Leader);
-        let response = get(&api, "/healthz").await;
-        assert!(response.starts_with("HTTP/1.1 200") && response.ends_with(r#"{"role":"leader"}"#), "{response}");
-    }
-
-    #[tokio::test]
-    async fn an_unknown_path_is_not_found() {
-        let api = Api::new(watch::channel(Role::Leader).1);
-        assert!(get(&api, "/nothing").await.starts_with("HTTP/1.1 404"));
-    }
+/// The answer to a PUT.
+fn created(is_new: bool) -> StatusCode {
+    if is_new { StatusCode::CREATED } else { StatusCode::NO_CONTENT }
 }

@@ -10,4 +10,7 @@ mod server;
 pub mod wire;
 
 #[cfg(feature = "server")]
-pub use {message::AmqpFormat, server::serve};
+pub use {
+    message::{AmqpFormat, delivered, with_published},
+    server::serve,
+};

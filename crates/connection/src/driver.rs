@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::Duration;
 use std::{future, io};
 
-use junctionmq_core::{Closed, Event, Session};
+use junctionmq_core::{Closed, Event, Login, Session};
 use tokio::io::{AsyncRead, AsyncWrite, ReadHalf, WriteHalf};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
@@ -97,6 +97,7 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
                 count = self.inbound.read(), if listening => self.on_read(count?),
                 outcome = next_events(self.protocol.session(), &mut self.events), if has_room => self.on_events(outcome),
                 () = ring(self.link.bell.as_deref()), if has_room => self.protocol.wake(&mut self.link),
+                () = finish(&mut self.link.login) => self.offer_input(),
                 () = &mut alarm => {}
             }
             if !listening && (self.link.paused || self.link.out.is_empty() || self.is_listening()) {
@@ -119,7 +120,7 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
             self.provoked_bytes = 0;
         }
         let saturated = !self.session_closed && self.protocol.session().is_some_and(|session| session.is_saturated());
-        !self.link.paused && !saturated && self.provoked_bytes < BACKLOG_BYTES
+        !self.link.paused && !self.link.is_logging_in() && !saturated && self.provoked_bytes < BACKLOG_BYTES
     }
 
     fn on_read(&mut self, count: usize) {
@@ -206,6 +207,13 @@ async fn ring(bell: Option<&Notify>) {
     match bell {
         Some(bell) => bell.notified().await,
         None => future::pending().await,
+    }
+}
+
+async fn finish(login: &mut Option<Login>) {
+    match login {
+        Some(Login::Pending(pending)) => *login = Some(Login::Done(pending.await)),
+        _ => future::pending().await,
     }
 }
 

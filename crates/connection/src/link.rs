@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use junctionmq_core::{Client, Credentials, Identity, Login, LoginError};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -10,11 +11,12 @@ use tokio::time::Instant;
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A protocol's side of its socket. Nothing here does I/O; the loop acts on it once the protocol returns.
-#[derive(Debug)]
 pub struct Link {
     /// Bytes for the client. Only append to it.
     pub out: Vec<u8>,
     pub(crate) paused: bool,
+    /// A login that takes time, or its outcome until the input has been offered again.
+    pub(crate) login: Option<Login>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) wake_at: Option<Instant>,
     pub(crate) bell: Option<Arc<Notify>>,
@@ -31,6 +33,7 @@ impl Default for Link {
         Self {
             out: Vec::new(),
             paused: false,
+            login: None,
             deadline: Some(Instant::now() + HANDSHAKE_TIMEOUT),
             wake_at: None,
             bell: None,
@@ -61,7 +64,22 @@ impl Link {
     /// Stops reading until the next batch of events has been handled. The input that was left is then offered again.
     /// The client's silence is not held against it meanwhile.
     pub fn pause(&mut self) {
-        self.paused = true;
+        (self.paused, self.login) = (true, None);
+    }
+
+    /// Checks credentials. With `None` the answer takes time: leave the frame that holds them and all after it unused,
+    /// and ask again when they are offered anew.
+    pub fn log_in(&mut self, client: &Client, credentials: Credentials<'_>) -> Option<Result<Identity, LoginError>> {
+        match self.login.take().unwrap_or_else(|| client.log_in(credentials)) {
+            Login::Done(outcome) => return Some(outcome),
+            pending => self.login = Some(pending),
+        }
+        None
+    }
+
+    /// Whether a [login](Link::log_in) is being waited for.
+    pub fn is_logging_in(&self) -> bool {
+        matches!(self.login, Some(Login::Pending(_)))
     }
 
     /// Closes the connection after `wait` at the latest, as when the client has been asked to close it.

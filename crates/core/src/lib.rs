@@ -5,6 +5,7 @@
 //! and other clients cause. A command takes effect at once, but no event reveals it before it is on disk, so a front
 //! end answers its client only through [`Locked::reply`].
 
+mod access;
 mod api;
 mod engine;
 mod model;
@@ -14,12 +15,25 @@ mod spec;
 mod state;
 mod store;
 
-pub use api::access::{Client, Credentials, Identity, LoginError};
+pub use access::directory::{Identity, Source};
+pub use access::password::PasswordHash;
+pub use access::pattern::Pattern;
+pub use access::records::{Account, Limit, Limits, NamespaceSpec, Permission, TopicPermission};
+pub use api::access::{Client, Credentials, Login, LoginError, PendingLogin};
+pub use api::audit::{Act, Actor, AuditEntry, Trail};
 pub use api::broker::Broker;
 pub use api::error::{Closed, Error, ErrorKind, StoreError};
 pub use api::event::{Delivery, Event, NameChange, NameKind};
 pub use api::locked::Locked;
+pub use api::meter::{Churn, Count, Meter};
+pub use api::namespaces::{Limited, PermissionInfo, TopicPermissionInfo};
+pub use api::operator::Operator;
 pub use api::options::{Options, User};
+pub use api::permit::{RETRY_TOPIC_PREFIX, Resource, Right};
+pub use api::report::{
+    BindingReport, ChannelLabel, ChannelReport, ConnectionReport, ConsumerReport, Contact, ExchangeReport, Lifetime,
+    Load, ProducerReport, ProtocolShare, ProtocolTotals, QueueReport, SIZE_CLASSES, TlsTerms, Totals,
+};
 pub use api::session::Session;
 pub use api::topic_types::{
     Fetched, Filter, Lookup, PartitionInfo, Pop, Receipt, Sent, Take, TopicEvent, TopicMessage, TopicOptions,
@@ -28,8 +42,10 @@ pub use api::topic_types::{
 pub use api::types::{
     Branch, ChannelId, ConsumerId, DeleteIf, Flow, Outcome, Pacing, Published, QueueInfo, Target, TransactionId, Watch,
 };
+pub use api::users::{AccessKeyInfo, UserInfo};
 pub use spec::consumer::{ConsumerSpec, Sharing, StreamStart};
 pub use spec::exchange::{BindingSpec, ExchangeSpec};
+pub use spec::policy::{AppliedPolicies, ApplyTo, CheckedPolicy, Policy, PolicyKind};
 pub use spec::queue::{DEAD_LETTER_QUEUE, QueueKind, QueueSpec};
 pub use spec::subscription::{Subscription, matches_wildcard};
 pub use store::check::{CheckReport, check};

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use junctionmq_core::{
-    ChannelId, ConsumerId, ConsumerSpec, DeleteIf, Delivery, Locked, NameChange, QueueSpec, Sharing, Subscription,
-    Watch,
+    ChannelId, ConsumerId, ConsumerSpec, DeleteIf, Delivery, Locked, NameChange, QueueSpec, Resource, Right, Sharing,
+    Subscription, Watch,
 };
 use junctionmq_selector::{Dialect, Selector};
 
@@ -111,25 +111,29 @@ impl Consumer {
 
     /// The selector applies as messages are published, so what it leaves out is never stored.
     fn subscribe<R>(&self, core: &mut Locked<'_, R>, options: ConsumerOptions<'_>) -> Result<ConsumerId, Error> {
-        let subscription = Subscription {
+        let mut subscription = Subscription {
             topics: self.topics.iter().map(|topic| topic.name.clone()).collect(),
             selector: options.selector,
             except_origin: options.no_local.map(str::to_owned),
+            reader: None,
         };
+        core.screen(&mut subscription)?;
         let mut spec = ConsumerSpec::default();
         (spec.auto_ack, spec.sharing) = (options.auto_ack, Sharing::Sole);
         if let Some(durable) = options.durable {
             let queue = durable.open(core, subscription)?;
-            return Ok(core.consume(self.channel, &queue, spec)?);
+            return Ok(core.on_behalf(|core| core.consume(self.channel, &queue, spec))?);
         }
         let mut queue = QueueSpec::jms();
         (queue.exclusive, queue.auto_delete) = (true, true);
-        let queue = core.declare_unnamed_queue(SUBSCRIBER_PREFIX, queue)?.name;
-        let started = core.subscribe(&queue, subscription).and_then(|()| core.consume(self.channel, &queue, spec));
-        if started.is_err() {
-            core.delete_queue(&queue, DeleteIf::default())?;
-        }
-        Ok(started?)
+        core.on_behalf(|core| {
+            let queue = core.declare_unnamed_queue(SUBSCRIBER_PREFIX, queue)?.name;
+            let started = core.subscribe(&queue, subscription).and_then(|()| core.consume(self.channel, &queue, spec));
+            if started.is_err() {
+                core.delete_queue(&queue, DeleteIf::default())?;
+            }
+            Ok(started?)
+        })
     }
 
     /// Stops deliveries. Those that were made stay with the channel, unsettled.
@@ -148,16 +152,18 @@ impl Consumer {
 
     /// Notes that one of its queues was deleted. It reads that name again when it is back.
     ///
-    /// An error says that the consumer's subscription is gone for good, and is for the client.
+    /// An error says that its subscription or its permission is gone, and is for the client.
     pub fn on_cancelled<R>(&mut self, core: &mut Locked<'_, R>, reader: ConsumerId) -> Result<(), Error> {
         if self.subscriber.take_if(|subscriber| *subscriber == reader).is_some() {
-            return Err(ErrorKind::InvalidDestination.because("the queue of the subscription was deleted"));
+            return Err(ErrorKind::InvalidDestination.because("the subscription was deleted, or may no longer be read"));
         }
-        self.readers.retain(|_, other| *other != reader);
+        let lost = self.readers.extract_if(|_, other| *other == reader).next();
         if !self.spec.browse {
             self.watch(core);
         }
-        Ok(())
+        let named =
+            lost.filter(|(name, _)| self.queues.iter().any(|queue| queue.name == **name && !queue.kind.is_temporary()));
+        Ok(named.map_or(Ok(()), |(name, _)| core.permit(Right::Read, Resource::Queue(&name)))?)
     }
 
     /// Notes that one of its queues has been browsed to the end, and tells whether all have.

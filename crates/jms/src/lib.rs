@@ -19,4 +19,4 @@ pub use durable::{Durable, claim_client_id};
 pub use error::{Error, ErrorKind};
 pub use names::{create, delete, ensure};
 pub use properties::{DEFAULT_PRIORITY, adjust_properties, adjusts_properties, priority, read_properties};
-pub use send::{check_accepted, send};
+pub use send::{check_accepted, prepare_sending, send};

@@ -2,12 +2,20 @@
 
 use std::sync::Arc;
 
-use junctionmq_core::{DeleteIf, ExchangeSpec, Locked, QueueSpec, Subscription};
+use junctionmq_core::{DeleteIf, ExchangeSpec, Locked, QueueSpec, Resource, Right, Subscription};
 
 use crate::{Destination, Error, ErrorKind, Kind};
 
 /// Creates a destination, unless it exists. A temporary one belongs to this session.
 pub fn create<R>(core: &mut Locked<'_, R>, destination: &Destination) -> Result<(), Error> {
+    // No pattern can foresee the name that a client library makes up, so that needs no permission.
+    if destination.kind.is_temporary() && destination.name.starts_with("ID:") && !core.exists(destination.target()) {
+        return core.on_behalf(|core| declare(core, destination));
+    }
+    declare(core, destination)
+}
+
+fn declare<R>(core: &mut Locked<'_, R>, destination: &Destination) -> Result<(), Error> {
     match destination.kind {
         Kind::Queue | Kind::Topic => ensure(core, destination)?,
         Kind::TempQueue => {
@@ -45,8 +53,12 @@ fn ensure_queue<R>(core: &mut Locked<'_, R>, queue: &Destination) -> Result<(), 
     if let Some(topic) = queue.virtual_topic()
         && core.queue(&queue.name)?.subscription.is_none()
     {
-        ensure(core, &Destination::new(Kind::Topic, topic))?;
-        core.subscribe(&queue.name, Subscription { topics: vec![topic.to_owned()], ..Subscription::default() })?;
+        // As on ActiveMQ, the right to the queue is enough.
+        core.on_behalf(|core| {
+            ensure(core, &Destination::new(Kind::Topic, topic))?;
+            core.subscribe(&queue.name, Subscription { topics: vec![topic.to_owned()], ..Subscription::default() })
+                .map_err(Error::from)
+        })?;
     }
     Ok(())
 }
@@ -54,7 +66,7 @@ fn ensure_queue<R>(core: &mut Locked<'_, R>, queue: &Destination) -> Result<(), 
 /// The queues that a wildcard matches now, in order of name. There is at least one.
 pub(crate) fn matching_queues<R>(core: &Locked<'_, R>, wildcard: &Destination) -> Result<Vec<Arc<str>>, Error> {
     let mut queues = core.shared_queues();
-    queues.retain(|queue| wildcard.covers_queue(queue));
+    queues.retain(|queue| wildcard.covers_queue(queue) && core.permit(Right::Read, Resource::Queue(queue)).is_ok());
     queues.sort();
     if queues.is_empty() {
         return Err(ErrorKind::InvalidDestination.because(format!("no queue matches {wildcard}")));

@@ -1,10 +1,10 @@
 //! Sending a message to destinations.
 
-use junctionmq_core::{ChannelId, Locked, Published, TransactionId};
+use junctionmq_core::{ChannelId, Locked, Published, Right, TransactionId};
 use junctionmq_message::{Format, Message};
 
 use crate::names::ensure_named;
-use crate::{Destination, Error, ErrorKind, scheduler};
+use crate::{Destination, Error, ErrorKind, ensure, scheduler};
 
 /// Sends one message to all `destinations`, creating those that are missing. A reply on `channel` confirms it.
 /// As in ActiveMQ, a wildcard is to a sender a name like any other.
@@ -30,6 +30,15 @@ pub fn send<R>(
         _ => core.publish(channel, &Vec::from_iter(destinations.iter().map(Destination::target)), message, transaction),
     };
     check_accepted(published?)
+}
+
+/// Makes a destination ready for a producer, and checks that its user may send there.
+pub fn prepare_sending<R>(core: &mut Locked<'_, R>, destination: &Destination) -> Result<(), Error> {
+    if !scheduler::is_management(destination) {
+        ensure(core, destination)?;
+        core.permit(Right::Write, destination.target().into())?;
+    }
+    Ok(())
 }
 
 /// An error if a full queue refused a message of a send or commit.

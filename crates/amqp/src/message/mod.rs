@@ -11,7 +11,10 @@ pub use format::AmqpFormat;
 pub(crate) use inbound::envelope;
 pub(crate) use outbound::{Marks, translate};
 
-use junctionmq_message::TranslateError;
+use std::borrow::Cow;
+
+use junctionmq_core::{Delivery, Options};
+use junctionmq_message::{FormatId, Message, Timestamp, TranslateError};
 
 use crate::wire::{Properties, TableBuf};
 
@@ -21,6 +24,32 @@ const GROUP: &str = "JMSXGroupID";
 const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 const DELIVER_AFTER: &str = "x-deliver-after";
 const DELAY: &str = "x-delay";
+
+/// Hands `store` the message that an AMQP client's publish would be. The error names the property that is wrong.
+pub fn with_published<T>(
+    routing_key: &str,
+    properties: Properties<'_>,
+    body: &[u8],
+    store: impl FnOnce(Message<'_>) -> T,
+) -> Result<T, String> {
+    let (envelope, encoded, mut rewriter) =
+        (envelope(routing_key, &properties)?, properties.to_vec(), Rewriter::default());
+    Ok(store(Message { envelope, properties: rewriter.for_storage(properties, &encoded, None), body }))
+}
+
+/// The encoded properties and the body that an AMQP client would be sent for a delivery.
+pub fn delivered<'a>(
+    delivery: &'a Delivery,
+    options: &Options,
+    now: Timestamp,
+) -> Result<(Vec<u8>, Cow<'a, [u8]>), TranslateError> {
+    let message = delivery.message();
+    let (properties, body) = match message.envelope.format {
+        FormatId::AMQP => (message.properties.to_vec(), message.body.into()),
+        _ => translate(options.formats.of(&message)?, &message, options.max_message_bytes, now)?,
+    };
+    Ok((Rewriter::default().for_delivery(&message.envelope, &properties, Marks::of(delivery))?.to_vec(), body))
+}
 
 /// Reads properties that were checked when they were published.
 fn stored_properties(stored: &[u8]) -> Result<Properties<'_>, TranslateError> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use junctionmq_core::{Delivery, QueueKind};
 use junctionmq_message::{
     Death, DeathReason, Envelope, Expiry, Format, Message, ReplyTo, Timestamp, TranslateError, View,
 };
@@ -23,6 +24,16 @@ pub(crate) struct Marks {
     pub delivery_count: Option<u64>,
     /// The message's place in a stream.
     pub stream_offset: Option<u64>,
+}
+
+impl Marks {
+    pub fn of(delivery: &Delivery) -> Self {
+        Self {
+            delivery_count: Some(delivery.returns.into())
+                .filter(|n| *n > 0 && delivery.queue_kind == QueueKind::Quorum),
+            stream_offset: (delivery.queue_kind == QueueKind::Stream).then_some(delivery.offset),
+        }
+    }
 }
 
 impl Rewriter {

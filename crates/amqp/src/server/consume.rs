@@ -53,6 +53,7 @@ impl Command<'_, '_> {
         self.core.set_shared_prefetch(self.channel.id, limit.filter(|_| qos.global));
         if !qos.global && self.channel.prefetch != limit {
             self.channel.prefetch = limit;
+            self.core.label_channel(self.channel.id, |label| label.prefetch = qos.prefetch_count.into());
             // RabbitMQ leaves running consumers as they are, but Celery needs room beside the tasks that it holds back.
             self.channel.consumers.values().for_each(|consumer| self.core.set_prefetch(*consumer, limit));
         }
@@ -73,7 +74,7 @@ impl Command<'_, '_> {
         spec.auto_ack = consume.no_ack;
         spec.prefetch = self.channel.prefetch;
         spec.sharing = if consume.exclusive { Sharing::Sole } else { Sharing::Shared };
-        spec.timed = true;
+        (spec.timed, spec.tag) = (true, Some(tag.clone()));
         let consumer = match consume.queue {
             DIRECT_REPLY_TO => self.consume_direct_replies(spec)?,
             queue => {
@@ -97,8 +98,8 @@ impl Command<'_, '_> {
         }
         let mut queue = QueueSpec::default();
         (queue.exclusive, queue.auto_delete) = (true, true);
-        let name = self.core.declare_unnamed_queue(DIRECT_REPLY_PREFIX, queue)?.name;
-        let consumer = self.core.consume(self.channel.id, &name, spec)?;
+        let name = self.core.on_behalf(|core| core.declare_unnamed_queue(DIRECT_REPLY_PREFIX, queue))?.name;
+        let consumer = self.core.on_behalf(|core| core.consume(self.channel.id, &name, spec))?;
         self.channel.direct_replies = Some((consumer, name));
         Ok(consumer)
     }

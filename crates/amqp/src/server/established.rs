@@ -122,7 +122,10 @@ impl Channels {
                 Err(Exception::new(ReplyCode::NotAllowed, cause).during(ChannelOpen::ID))
             }
             Some(Method::ChannelOpen(_)) => {
-                let id = core.open_channel(Pacing::Prefetch)?;
+                let id = core
+                    .open_channel(Pacing::Prefetch)
+                    .map_err(|limit| Exception::new(ReplyCode::NotAllowed, limit))?;
+                core.label_channel(id, |label| label.number = number.into());
                 core.reply(id, self.shared.reply(number, &ChannelOpenOk {}, After::Nothing));
                 self.slots.insert(number, Slot { channel: Channel::new(number, id), content: Content::default() });
                 self.numbers.insert(id, number);

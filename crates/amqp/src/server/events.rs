@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use junctionmq_connection::Link;
-use junctionmq_core::{ChannelId, ConsumerId, Delivery, Event, Outcome, QueueKind};
+use junctionmq_core::{ChannelId, ConsumerId, Delivery, Event, Outcome};
 use junctionmq_message::{FormatId, Message, TranslateError};
 
 use super::Exception;
@@ -52,12 +52,7 @@ impl Established {
         let (properties, body) = self.content(&message)?;
         let Channels { shared, slots, numbers, .. } = &mut self.channels;
         let Some(slot) = numbers.get(&delivery.channel).and_then(|number| slots.get(number)) else { return Ok(()) };
-        let marks = Marks {
-            delivery_count: Some(delivery.returns.into())
-                .filter(|n| *n > 0 && delivery.queue_kind == QueueKind::Quorum),
-            stream_offset: (delivery.queue_kind == QueueKind::Stream).then_some(delivery.offset),
-        };
-        let properties = shared.rewriter.for_delivery(&message.envelope, &properties, marks)?;
+        let properties = shared.rewriter.for_delivery(&message.envelope, &properties, Marks::of(delivery))?;
         write_delivery_method(out, &slot.channel, delivery, &message);
         write_content(out, slot.channel.number, properties, &body, shared.terms.frame_max);
         Ok(())

@@ -5,6 +5,8 @@ use std::time::Duration;
 use junctionmq_connection::Link;
 use junctionmq_core::{Client, Credentials, Identity, LoginError};
 
+use junctionmq_message::Table;
+
 use super::established::Established;
 use super::{Exception, Frames};
 use crate::wire::method::{
@@ -45,6 +47,8 @@ pub(super) struct Terms {
 pub(super) struct Handshake {
     client: Client,
     awaits: Step,
+    /// What the client says of itself.
+    properties: Table,
 }
 
 enum Step {
@@ -56,7 +60,7 @@ enum Step {
 
 impl Handshake {
     pub fn new(client: Client) -> Self {
-        Self { client, awaits: Step::Header }
+        Self { client, awaits: Step::Header, properties: Table::new() }
     }
 
     /// Takes frames until the connection is open, or they run out.
@@ -64,9 +68,12 @@ impl Handshake {
         if matches!(self.awaits, Step::Header) && !self.greet(frames, link) {
             return Ok(None);
         }
+        let mut ahead = *frames;
         while !link.is_closing()
-            && let Some(frame) = frames.next(FRAME_MAX)?
+            && !link.is_logging_in()
+            && let Some(frame) = ahead.next(FRAME_MAX)?
         {
+            let unused = std::mem::replace(frames, ahead);
             let method = match (frame.kind, frame.channel) {
                 (FrameKind::Heartbeat, 0) => continue,
                 (FrameKind::Method, 0) => Method::decode(frame.payload)?,
@@ -74,6 +81,9 @@ impl Handshake {
             };
             if let Some(established) = self.step(method, link).map_err(|exception| exception.during(method.id()))? {
                 return Ok(Some(established));
+            }
+            if link.is_logging_in() {
+                *frames = unused;
             }
         }
         Ok(None)
@@ -114,11 +124,15 @@ impl Handshake {
             Some(Field::Table(capabilities)) => capabilities.get(capability) == Some(Field::Bool(true)),
             _ => false,
         };
-        let login = credentials(start_ok)
-            .and_then(|credentials| self.client.authenticate(credentials).map_err(|error| error.to_string()));
+        let login = match credentials(start_ok).map(|credentials| link.log_in(&self.client, credentials)) {
+            Ok(None) => return Ok(()),
+            Ok(Some(outcome)) => outcome.map_err(|error| error.to_string()),
+            Err(cause) => Err(cause),
+        };
         match login {
             Ok(identity) => {
                 wire::write_method(&mut link.out, 0, &OFFER);
+                self.properties = start_ok.client_properties.into();
                 self.awaits = Step::TuneOk(Terms {
                     identity,
                     channel_max: OFFER.channel_max,
@@ -141,10 +155,19 @@ impl Handshake {
 
     fn open(&self, terms: &Terms, open: ConnectionOpen<'_>, link: &mut Link) -> Result<Established, Exception> {
         let virtual_host = Some(open.virtual_host).filter(|name| !name.is_empty());
-        let session = self.client.open(&terms.identity, virtual_host).map_err(|error| match error {
+        let mut session = self.client.open(&terms.identity, virtual_host).map_err(|error| match error {
             LoginError::Closed(why) => Exception::new(ReplyCode::ConnectionForced, why),
             refused => Exception::new(ReplyCode::NotAllowed, refused),
         })?;
+        let agreed = [
+            ("timeout", terms.heartbeat.as_secs().cast_signed()),
+            ("frame_max", terms.frame_max.into()),
+            ("channel_max", terms.channel_max.into()),
+        ];
+        let mut core = session.lock();
+        core.introduce(&self.client, "AMQP 0-9-1");
+        core.describe_client(self.properties.clone(), agreed.into());
+        drop(core);
         let peer = self.client.peer();
         let established = Established::new(session, terms.clone(), peer)?;
         tracing::info!(%peer, user = ?terms.identity.user(), vhost = ?open.virtual_host, "AMQP connection opened");

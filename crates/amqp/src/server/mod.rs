@@ -76,7 +76,8 @@ impl Protocol for Connection {
 
     fn session_closed(&mut self, why: Closed, link: &mut Link) {
         let code = if why == Closed::Failed { ReplyCode::InternalError } else { ReplyCode::ConnectionForced };
-        self.abort(&Exception::new(code, why), link);
+        let farewell = self.session().and_then(|session| session.lock().farewell());
+        self.abort(&Exception::new(code, farewell.unwrap_or_else(|| why.to_string())), link);
     }
 }
 

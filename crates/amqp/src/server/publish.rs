@@ -6,7 +6,7 @@
 use std::mem;
 
 use junctionmq_connection::Link;
-use junctionmq_core::{Flow, Locked, Published, Target, TransactionId};
+use junctionmq_core::{Count, Flow, Locked, Published, Target, TransactionId};
 use junctionmq_message::Message;
 
 use super::Exception;
@@ -95,6 +95,7 @@ impl Channel {
             && let run @ 1.. = mem::take(&mut confirms.run)
         {
             let (tag, refused) = (confirms.last_tag, confirms.run_refused);
+            core.count(self.id, Count::Confirmed, if refused { 0 } else { run });
             core.reply(self.id, Reply::Confirm { channel: self.number, tag, multiple: run > 1, refused });
         }
     }
@@ -184,6 +185,7 @@ impl Command<'_, '_> {
         let published = self.core.publish(self.channel.id, &targets, message, self.channel.transaction())?;
         if content.mandatory && !published.routed {
             let frames = return_frames(self.channel.number, content, properties, body, self.shared.terms.frame_max);
+            self.core.count(self.channel.id, Count::Returned, 1);
             self.send_return(frames)?;
         }
         self.confirm(published, persistent);
@@ -193,7 +195,7 @@ impl Command<'_, '_> {
     fn check_user(&self, properties: &Properties<'_>) -> Result<(), Exception> {
         let user = self.shared.terms.identity.user();
         match properties.user_id {
-            Some(claimed) if claimed != user.as_bytes() => Err(Exception::precondition(format_args!(
+            Some(claimed) if !self.core.may_send_as(claimed) => Err(Exception::precondition(format_args!(
                 "user_id property set to '{}' but authenticated user was '{user}'",
                 String::from_utf8_lossy(claimed)
             ))),
@@ -230,6 +232,7 @@ impl Command<'_, '_> {
             Mode::Confirming(_) => {}
             Mode::Transacted(_) => return Err(Exception::precondition("cannot switch from tx to confirm mode")),
         }
+        self.core.label_channel(self.channel.id, |label| label.confirms = true);
         self.reply_unless(select.no_wait, &ConfirmSelectOk {});
         Ok(())
     }
@@ -242,6 +245,7 @@ impl Command<'_, '_> {
             Mode::Confirming(_) => return Err(Exception::precondition("cannot switch from confirm to tx mode")),
             Mode::Transacted(_) => {}
         }
+        self.core.label_channel(self.channel.id, |label| label.transactional = true);
         self.reply(&TxSelectOk {});
         Ok(())
     }

@@ -2,18 +2,22 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use junctionmq_log::Disk;
 
+use super::report::Socket;
 use crate::engine::tasks::Tasks;
 use crate::engine::{Engine, system_clock};
-use crate::{Client, Options, StoreError};
+use crate::{Client, Operator, Options, StoreError};
 
 /// A handle on a running broker. Dropping the last one without [`Broker::close`] stops it as a crash would.
 #[derive(Clone)]
 pub struct Broker {
     engine: Arc<Engine>,
     tasks: Arc<Tasks>,
+    /// How many sockets have been accepted.
+    sockets: Arc<AtomicU64>,
 }
 
 impl Broker {
@@ -21,12 +25,25 @@ impl Broker {
     pub async fn open(disk: Arc<dyn Disk>, options: Options) -> Result<Self, StoreError> {
         let recovery = tokio::task::spawn_blocking(|| Engine::open(disk, options, Box::new(system_clock)));
         let engine = Arc::new(recovery.await.map_err(StoreError::new)??);
-        Ok(Self { tasks: Arc::new(Tasks::spawn(&engine)), engine })
+        Ok(Self { tasks: Arc::new(Tasks::spawn(&engine)), engine, sockets: Arc::default() })
     }
 
     /// Describes an accepted socket to its front end. `namespace` is the listener's.
     pub fn client(&self, peer: SocketAddr, local: SocketAddr, namespace: &str) -> Client {
-        Client { engine: self.engine.clone(), peer, local, namespace: namespace.into() }
+        let socket = Socket { number: self.sockets.fetch_add(1, Ordering::Relaxed), ..Socket::default() };
+        Client {
+            engine: self.engine.clone(),
+            peer,
+            local,
+            namespace: namespace.into(),
+            anonymous_user: None,
+            socket: socket.into(),
+        }
+    }
+
+    /// The handle for watching and administering the broker.
+    pub fn operator(&self) -> Operator {
+        Operator { engine: self.engine.clone() }
     }
 
     /// Ends every session, then syncs and checkpoints. The disk is let go once every handle, client and session is

@@ -16,7 +16,7 @@ pub struct Error {
 pub enum ErrorKind {
     /// No such queue, exchange or transaction.
     NotFound,
-    /// A reserved name, an internal exchange, or a clash with a sole consumer.
+    /// A missing permission, a reserved name, an internal exchange, or a clash with a sole consumer.
     AccessRefused,
     /// Another connection owns the queue or the claim.
     Locked,
@@ -48,6 +48,15 @@ pub enum Closed {
     /// The client read nothing while the names that it watches kept changing.
     #[error("the client has left too many notices unread")]
     Overrun,
+    /// An operator closed the connection.
+    #[error("an operator closed the connection")]
+    Operator,
+    /// Its user, its access key or its permission to be in the namespace is gone.
+    #[error("the user's access has been withdrawn")]
+    Revoked,
+    /// Its namespace is gone.
+    #[error("the vhost has been deleted")]
+    NamespaceDeleted,
     /// The disk failed.
     #[error("the broker's store failed")]
     Failed,

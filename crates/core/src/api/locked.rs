@@ -3,34 +3,41 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use junctionmq_message::{Message, Timestamp};
+use junctionmq_message::{Message, Table, Timestamp};
 use slab::Slab;
 
 use crate::engine::CoreGuard;
 use crate::state::SessionId;
 use crate::{
-    BindingSpec, Branch, ChannelId, ConsumerId, ConsumerSpec, DeleteIf, Error, ExchangeSpec, Flow, Outcome, Pacing,
-    Published, QueueInfo, QueueSpec, Subscription, Target, TransactionId, Watch,
+    BindingSpec, Branch, ChannelId, Closed, ConsumerId, ConsumerSpec, DeleteIf, Error, ExchangeSpec, Flow, Outcome,
+    Pacing, Published, QueueInfo, QueueSpec, Resource, Right, Subscription, Target, TransactionId, Watch,
 };
 
 /// The core, held by one session for a batch of commands. What one batch logs survives a crash whole or not at all.
 ///
-/// A command on a channel or consumer that has ended does nothing, or fails as `Closed`.
+/// A command on a channel or consumer that has ended does nothing, or fails as `Closed`. One that the user has
+/// no [right](Locked::permit) to fails as `AccessRefused`.
 pub struct Locked<'a, R> {
     pub(super) core: CoreGuard<'a>,
     pub(super) session: SessionId,
     pub(super) replies: &'a mut Slab<R>,
+    pub(super) is_on_behalf: bool,
 }
 
 /// Channels and replies.
 impl<'a, R> Locked<'a, R> {
     pub(crate) fn new(core: CoreGuard<'a>, session: SessionId, replies: &'a mut Slab<R>) -> Self {
-        Self { core, session, replies }
+        Self { core, session, replies, is_on_behalf: false }
     }
 
     /// The broker's clock, which stands still during a batch.
     pub fn now(&self) -> Timestamp {
         self.core.now
+    }
+
+    /// Fails if the broker has ended the session.
+    pub fn check_open(&self) -> Result<(), Closed> {
+        self.core.check_open(self.session)
     }
 
     /// Opens a channel.
@@ -75,17 +82,27 @@ impl<'a, R> Locked<'a, R> {
 impl<R> Locked<'_, R> {
     /// Creates a queue, or checks that the existing one is equivalent. An implicit queue adopts the declaration.
     pub fn declare_queue(&mut self, name: &str, spec: QueueSpec) -> Result<QueueInfo, Error> {
+        self.permit_declaration(Resource::Queue(name), &spec.arguments, "x-dead-letter-exchange")?;
         self.core.declare_queue(self.session, name, spec)
     }
 
     /// Creates a queue whose name is `prefix`, which may be reserved, and 22 characters that cannot be guessed.
     pub fn declare_unnamed_queue(&mut self, prefix: &str, spec: QueueSpec) -> Result<QueueInfo, Error> {
+        self.permit_declaration(
+            Resource::Queue(&format!("{prefix}{:A<22}", "")),
+            &spec.arguments,
+            "x-dead-letter-exchange",
+        )?;
         self.core.declare_unnamed_queue(self.session, prefix, spec)
     }
 
     /// Uses a queue as it is, whoever owns it, or creates it from [`QueueSpec::implicit`]. A missing name that starts
     /// with `amq.` is `AccessRefused`. Cheap enough to call for every message.
     pub fn ensure_queue(&mut self, name: &str) -> Result<(), Error> {
+        if self.exists(Target::Queue(name)) {
+            return Ok(());
+        }
+        self.permit(Right::Configure, Resource::Queue(name))?;
         self.core.ensure_queue(self.session, name)
     }
 
@@ -106,26 +123,43 @@ impl<R> Locked<'_, R> {
 
     /// Drops a queue's ready messages, and returns how many.
     pub fn purge_queue(&mut self, name: &str) -> Result<u64, Error> {
-        self.core.purge_queue(self.session, name)
+        self.permit(Right::Read, Resource::Queue(name))?;
+        let purged = self.core.purge_queue(self.session, name)?;
+        if purged > 0 {
+            self.audit("queue.purge", name, [("messages", purged.cast_signed())].into());
+        }
+        Ok(purged)
     }
 
     /// Deletes a queue, and returns how many messages it had ready. Deleting what is missing succeeds.
     pub fn delete_queue(&mut self, name: &str, condition: DeleteIf) -> Result<u64, Error> {
-        self.core.delete_queue(self.session, name, condition)
+        self.permit(Right::Configure, Resource::Queue(name))?;
+        let is_lasting = self.core.is_lasting(self.session, Target::Queue(name));
+        let dropped = self.core.delete_queue(self.session, name, condition)?;
+        if is_lasting {
+            self.audit("queue.delete", name, [("messages", dropped.cast_signed())].into());
+        }
+        Ok(dropped)
     }
 
     /// Feeds a queue from topics, in place of any subscription that it had. Its messages stay.
-    pub fn subscribe(&mut self, queue: &str, subscription: Subscription) -> Result<(), Error> {
+    pub fn subscribe(&mut self, queue: &str, mut subscription: Subscription) -> Result<(), Error> {
+        self.permit(Right::Write, Resource::Queue(queue))?;
+        self.screen(&mut subscription)?;
         self.core.subscribe(self.session, queue, subscription)
     }
 
     /// Creates an exchange, or checks that the existing one is equivalent. An implicit one adopts the declaration.
     pub fn declare_exchange(&mut self, name: &str, spec: ExchangeSpec) -> Result<(), Error> {
+        self.permit_declaration(Resource::Exchange(name), &spec.arguments, "alternate-exchange")?;
         self.core.declare_exchange(self.session, name, spec)
     }
 
     /// Uses an exchange as it is, or creates an implicit, durable topic exchange. Cheap enough for every message.
     pub fn ensure_exchange(&mut self, name: &str) -> Result<(), Error> {
+        if !self.exists(Target::Exchange(name)) {
+            self.permit(Right::Configure, Resource::Exchange(name))?;
+        }
         self.core.ensure_exchange(self.session, name)
     }
 
@@ -136,16 +170,29 @@ impl<R> Locked<'_, R> {
 
     /// Deletes an exchange and its bindings. Deleting what is missing succeeds.
     pub fn delete_exchange(&mut self, name: &str, condition: DeleteIf) -> Result<(), Error> {
-        self.core.delete_exchange(self.session, name, condition)
+        self.permit(Right::Configure, Resource::Exchange(name))?;
+        let is_lasting = self.core.is_lasting(self.session, Target::Exchange(name));
+        self.core.delete_exchange(self.session, name, condition)?;
+        if is_lasting {
+            self.audit("exchange.delete", name, Table::new());
+        }
+        Ok(())
     }
 
     /// Adds a binding, unless it exists.
     pub fn bind(&mut self, binding: BindingSpec<'_>) -> Result<(), Error> {
+        self.permit_binding(&binding)?;
         self.core.bind(self.session, binding)
+    }
+
+    /// Whether a binding exists.
+    pub fn is_bound(&self, binding: BindingSpec<'_>) -> bool {
+        self.core.is_bound(self.session, binding)
     }
 
     /// Removes a binding, if it exists.
     pub fn unbind(&mut self, binding: BindingSpec<'_>) -> Result<(), Error> {
+        self.permit_binding(&binding)?;
         self.core.unbind(self.session, binding)
     }
 }
@@ -170,18 +217,23 @@ impl<R> Locked<'_, R> {
         message: Message<'_>,
         transaction: Option<TransactionId>,
     ) -> Result<Published, Error> {
+        targets.iter().try_for_each(|target| self.permit_send((*target).into(), &message.envelope))?;
         self.core.publish(channel, targets, message, transaction)
     }
 
     /// Copies into `queue` each held message that is next due within `due`. A copy's
     /// [number](crate::Delivery::number) is the job of its schedule.
     pub fn list_scheduled(&mut self, due: RangeInclusive<Timestamp>, queue: &str) -> Result<(), Error> {
+        self.permit(Right::Read, Resource::Everything)?;
         self.core.list_scheduled(self.session, due, queue)
     }
 
     /// Drops the held messages that are next due within `due`: all of them, or the one of `job`.
     pub fn remove_scheduled(&mut self, due: RangeInclusive<Timestamp>, job: Option<u64>) -> Result<(), Error> {
-        self.core.remove_scheduled(self.session, due, job)
+        self.permit(Right::Read, Resource::Everything)?;
+        self.core.remove_scheduled(self.session, due, job)?;
+        self.audit("delayed.cancel", &job.map(|job| job.to_string()).unwrap_or_default(), Table::new());
+        Ok(())
     }
 }
 
@@ -189,7 +241,8 @@ impl<R> Locked<'_, R> {
 impl<R> Locked<'_, R> {
     /// Starts a consumer.
     pub fn consume(&mut self, channel: ChannelId, queue: &str, spec: ConsumerSpec) -> Result<ConsumerId, Error> {
-        self.core.consume(channel, queue, spec)
+        self.permit(Right::Read, Resource::Queue(queue))?;
+        self.core.consume(channel, queue, ConsumerSpec { is_on_behalf: self.is_on_behalf, ..spec })
     }
 
     /// Ends a consumer. Its deliveries stay with the channel, unsettled, and none follows a later reply.
@@ -199,6 +252,7 @@ impl<R> Locked<'_, R> {
 
     /// Takes a queue's first message, which comes as a timed delivery with no consumer. `false` if there is none.
     pub fn get(&mut self, channel: ChannelId, queue: &str, auto_ack: bool) -> Result<bool, Error> {
+        self.permit(Right::Read, Resource::Queue(queue))?;
         self.core.get(channel, queue, auto_ack)
     }
 

@@ -1,12 +1,21 @@
 //! What front ends and embedding programs see of the core.
 
 pub mod access;
+pub mod audit;
 pub mod broker;
 pub mod error;
 pub mod event;
 pub mod locked;
+pub mod meter;
+pub mod namespaces;
+pub mod operator;
 pub mod options;
+pub mod permit;
+mod policies;
+pub mod report;
 pub mod session;
+mod survey;
 pub mod topic_types;
 mod topics;
 pub mod types;
+pub mod users;

@@ -7,15 +7,15 @@ use std::time::Duration;
 use junctionmq_log::LogOptions;
 use junctionmq_message::Formats;
 
-use crate::TopicOptions;
+use crate::{PasswordHash, TopicOptions};
 
 /// How a [`Broker`](crate::Broker) runs. Start from the default and change fields.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// The namespaces that clients may open. One that is left out keeps its data.
+    /// The namespaces that exist from the start, and cannot be deleted. Operators may add others.
     pub namespaces: Vec<String>,
-    /// Who may log in. A user replaces the built-in account of the same name.
+    /// Users beside the stored ones. Each hides a stored user or a built-in account of the same name.
     pub users: Vec<User>,
     /// Whether `guest`/`guest`, `admin`/`admin` and clients with no credentials may log in from loopback.
     pub built_in_accounts: bool,
@@ -58,12 +58,16 @@ impl Default for Options {
 }
 
 /// An account that may log in from anywhere.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct User {
     /// The login name.
     pub name: String,
-    /// The password. With an empty one, no password works.
+    /// The password, or nothing.
     pub password: String,
+    /// Its hash, in its place. With neither, no password works.
+    pub password_hash: Option<PasswordHash>,
+    /// As in [`Account::tags`](crate::Account::tags).
+    pub tags: Vec<String>,
     /// The secret of each of the user's access keys. A signature can only be checked with the secret itself.
     pub access_keys: BTreeMap<String, String>,
     /// The namespaces that the user may open; `None` is all.

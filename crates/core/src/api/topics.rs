@@ -9,13 +9,17 @@ use std::time::Duration;
 
 use junctionmq_message::{Message, Table, Timestamp};
 
+use crate::model::queue::{HALF_LANE, SCHEDULE_LANE};
 use crate::state::Core;
-use crate::{ChannelId, Error, Locked, Lookup, PartitionInfo, Pop, Receipt, Sent, Take, TopicMessage, TopicSpec};
+use crate::{
+    ChannelId, Error, Locked, Lookup, PartitionInfo, Pop, Receipt, Resource, Right, Sent, Take, TopicMessage, TopicSpec,
+};
 
 /// Topics. A name has at most 255 bytes.
 impl<R> Locked<'_, R> {
     /// Creates a topic, and its exchange if that is missing, or changes the topic. Its messages stay.
     pub fn declare_topic(&mut self, name: &str, spec: TopicSpec) -> Result<(), Error> {
+        self.permit(Right::Configure, Resource::Topic(name))?;
         self.core.declare_topic(self.session, name, spec)
     }
 
@@ -32,6 +36,10 @@ impl<R> Locked<'_, R> {
     /// Deletes a topic with its messages and every group's offsets in it. Its exchange goes too, if that is
     /// implicit and unused. Deleting what is missing succeeds.
     pub fn delete_topic(&mut self, name: &str) -> Result<(), Error> {
+        self.permit(Right::Configure, Resource::Topic(name))?;
+        if self.topic(name).is_some() {
+            self.audit("topic.delete", name, Table::new());
+        }
         self.core.delete_topic(self.session, name)
     }
 
@@ -54,12 +62,13 @@ impl<R> Locked<'_, R> {
     ///
     /// The partition is the envelope's, wrapped to the topic's count; else its group decides; else they take turns.
     pub fn send_to_topic(&mut self, channel: ChannelId, topic: &str, message: Message<'_>) -> Result<Sent, Error> {
+        self.permit_send(Resource::Topic(topic), &message.envelope)?;
         self.core.send_to_topic(channel, topic, message)
     }
 
     /// Drops the delayed message with this number. `false` if it is not held, or not any more.
     pub fn recall(&mut self, number: u64) -> bool {
-        self.core.recall(self.session, number)
+        self.may_decide(SCHEDULE_LANE, number) && self.core.recall(self.session, number)
     }
 }
 
@@ -77,6 +86,7 @@ impl<R> Locked<'_, R> {
         take: Take,
         reply: R,
     ) -> Result<(), Error> {
+        self.permit(Right::Read, Resource::Topic(topic))?;
         self.fetch(reply, |core, key| core.pull(channel, topic, (partition, offset), take, key))
     }
 
@@ -91,11 +101,12 @@ impl<R> Locked<'_, R> {
         take: Take,
         reply: R,
     ) -> Result<(), Error> {
+        self.permit_reading(topic, group)?;
         self.fetch(reply, |core, key| core.pop(channel, (topic, group), pop, take, key))
     }
 
     /// Finds the message with this number in any of the namespace's topics, or held for one. Naming the topics that it
-    /// is `likely` to be in makes that faster.
+    /// is `likely` to be in makes that faster. The front end [checks](Locked::permit) the topic that it turns out to be in.
     pub fn find_number(&mut self, channel: ChannelId, number: u64, likely: &[&str], reply: R) -> Result<(), Error> {
         self.fetch(reply, |core, key| core.find_number(channel, number, likely, key))
     }
@@ -110,6 +121,7 @@ impl<R> Locked<'_, R> {
         max_messages: u32,
         reply: R,
     ) -> Result<(), Error> {
+        self.permit(Right::Read, Resource::Topic(topic))?;
         self.fetch(reply, |core, key| core.find_key(channel, (topic, lookup), arrived, max_messages, key))
     }
 
@@ -129,6 +141,7 @@ impl<R> Locked<'_, R> {
 impl<R> Locked<'_, R> {
     /// Creates a group or replaces its settings, which are stored for the front end.
     pub fn declare_group(&mut self, name: &str, settings: Table) -> Result<(), Error> {
+        self.permit(Right::Configure, Resource::Group(name))?;
         self.core.declare_group(self.session, name, settings)
     }
 
@@ -144,6 +157,10 @@ impl<R> Locked<'_, R> {
 
     /// Deletes a group with its offsets and leases. Deleting what is missing succeeds.
     pub fn delete_group(&mut self, name: &str) -> Result<(), Error> {
+        self.permit(Right::Configure, Resource::Group(name))?;
+        if self.group(name).is_some() {
+            self.audit("group.delete", name, Table::new());
+        }
         self.core.delete_group(self.session, name)
     }
 
@@ -165,22 +182,25 @@ impl<R> Locked<'_, R> {
     /// Stores the next offset that a group reads in a partition, even a lower one, and ends its leases there. The group
     /// is created if it is missing.
     pub fn commit_offset(&mut self, topic: &str, group: &str, partition: u16, offset: u64) -> Result<(), Error> {
+        self.permit_reading(topic, group)?;
         self.core.commit_offset(self.session, (topic, group), partition, offset)
     }
 
     /// Settles a popped message. `false` if the receipt is no longer good.
     pub fn acknowledge(&mut self, topic: &str, group: &str, receipt: Receipt) -> bool {
-        self.core.acknowledge(self.session, (topic, group), receipt, None)
+        self.permit_reading(topic, group).is_ok() && self.core.acknowledge(self.session, (topic, group), receipt, None)
     }
 
     /// Like [`Locked::acknowledge`], but sends the message to the topic `dead_letters`, which is created if it is
     /// missing. The message's first death names the group as its queue and the topic as its exchange.
     pub fn give_up(&mut self, topic: &str, group: &str, receipt: Receipt, dead_letters: &str) -> bool {
-        self.core.acknowledge(self.session, (topic, group), receipt, Some(dead_letters))
+        self.permit_reading(topic, group).is_ok()
+            && self.core.acknowledge(self.session, (topic, group), receipt, Some(dead_letters))
     }
 
     /// Replaces a lease by one that ends `invisible` from now. `None` if the receipt is no longer good.
     pub fn renew(&mut self, topic: &str, group: &str, receipt: Receipt, invisible: Duration) -> Option<Receipt> {
+        self.permit_reading(topic, group).ok()?;
         self.core.renew(self.session, (topic, group), receipt, invisible)
     }
 }
@@ -197,12 +217,13 @@ impl<R> Locked<'_, R> {
         checker: &str,
         immunity: Option<Duration>,
     ) -> Result<Sent, Error> {
+        self.permit_send(Resource::Topic(topic), &message.envelope)?;
         self.core.send_half(channel, topic, message, checker, immunity)
     }
 
     /// Releases or drops a half message. `false` if `checker` has no such message: the first decision stands.
     pub fn decide_half(&mut self, number: u64, checker: &str, commit: bool) -> bool {
-        self.core.decide_half(self.session, number, checker, commit)
+        self.may_decide(HALF_LANE, number) && self.core.decide_half(self.session, number, checker, commit)
     }
 
     /// Starts or stops sending the channel its turn of the [checks](crate::TopicEvent::Check) for `checker`.

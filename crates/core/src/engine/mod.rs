@@ -12,11 +12,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
-use junctionmq_log::{Disk, Log, Reader, WriteError, Writer, check_format};
+use bytes::Bytes;
+use junctionmq_log::{Disk, Log, Reader, Span, WriteError, Writer, check_format};
 use junctionmq_message::Timestamp;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio::sync::SetOnce;
 
+use crate::access::directory::Directory;
+use crate::access::throttle::Throttle;
 use crate::model::Model;
 use crate::state::{Core, Signals};
 use crate::store::checkpoint::Checkpoint;
@@ -34,6 +37,8 @@ pub fn system_clock() -> Timestamp {
 pub struct Engine {
     pub options: Arc<Options>,
     pub reader: Reader,
+    pub directory: Arc<RwLock<Directory>>,
+    pub throttle: Throttle,
     core: Mutex<Core>,
     signals: Arc<Signals>,
     clock: Clock,
@@ -43,7 +48,7 @@ pub struct Engine {
     commit_micros: AtomicU64,
     /// Held during one of the core's own reads.
     reading: Mutex<()>,
-    checkpoint: Arc<Checkpoint>,
+    pub checkpoint: Arc<Checkpoint>,
     keeper: Mutex<Keeper>,
     failure: SetOnce<StoreError>,
 }
@@ -83,8 +88,11 @@ impl Engine {
         }
         let (options, signals) = (Arc::new(options), Arc::new(Signals::default()));
         let reclaimer = Reclaimer::new(log.segments, options.log.segment_size_bytes);
+        let core = Core::start(model, log.appender, options.clone(), signals.clone(), clock());
         let engine = Self {
-            core: Mutex::new(Core::start(model, log.appender, options.clone(), signals.clone(), clock())),
+            directory: core.access.directory.clone(),
+            throttle: Throttle::default(),
+            core: Mutex::new(core),
             keeper: Mutex::new(Keeper::new(reclaimer, position, clock())),
             writer: Mutex::new(log.writer),
             commit_micros: AtomicU64::new(0),
@@ -190,6 +198,13 @@ pub struct CoreGuard<'a> {
     engine: &'a Engine,
     /// It was taken to clean up after a panic that happened outside the core.
     during_panic: bool,
+}
+
+impl CoreGuard<'_> {
+    /// A stored message. A cold one is read while the core is held, so this is for rare commands only.
+    pub fn read(&self, span: Span) -> Option<Bytes> {
+        self.journal.cached(span).or_else(|| self.engine.reader.read(&[span]).pop()?.ok())
+    }
 }
 
 impl Deref for CoreGuard<'_> {

@@ -11,14 +11,15 @@ use super::ObjectId;
 use super::inspect::Inspected;
 use super::object::Binding;
 use super::trie::{Segment, Trie, words};
-use crate::ExchangeSpec;
 use crate::spec::exchange::{ExchangeRules, HashOn, HeaderMatch, Routing, hash_weight};
+use crate::{AppliedPolicies, ExchangeSpec};
 
 pub struct Exchange {
     pub namespace: ObjectId,
     pub name: Arc<str>,
     pub spec: ExchangeSpec,
     pub rules: ExchangeRules,
+    pub policies: AppliedPolicies,
     /// The bindings that it routes by.
     pub bindings: BTreeMap<ObjectId, Binding>,
     /// The bindings that lead to it.
@@ -39,8 +40,8 @@ fn pattern(routing: Routing, key: &str) -> Vec<Segment<'_>> {
 
 impl Exchange {
     pub fn new(namespace: ObjectId, name: Arc<str>, spec: ExchangeSpec, rules: ExchangeRules) -> Self {
-        let (bindings, incoming, index, patterns) = Default::default();
-        Self { namespace, name, spec, rules, bindings, incoming, index, patterns }
+        let (policies, bindings, incoming, index, patterns) = Default::default();
+        Self { namespace, name, spec, rules, policies, bindings, incoming, index, patterns }
     }
 
     pub fn is_durable(&self) -> bool {

@@ -14,7 +14,7 @@ use super::ObjectId;
 use super::page::{Entries, Entry, NEVER, PAGE_SLOTS, Slots, Summary};
 use super::pager::{PageKey, Pager};
 use super::snapshot::Snapshot;
-use crate::StreamStart;
+use crate::{Load, StreamStart};
 
 #[derive(Debug)]
 struct Page {
@@ -68,6 +68,7 @@ pub struct Lane {
     head: u64,
     pub ready: u64,
     pub ready_bytes: u64,
+    pub leased: Load,
     alarms: BTreeSet<(Timestamp, u64)>,
     /// The highest address of any entry so far, and the most that a later entry has lain below the highest.
     highest: Address,
@@ -96,6 +97,7 @@ impl Lane {
             head: 0,
             ready: 0,
             ready_bytes: 0,
+            leased: Load::default(),
             alarms,
             highest,
             lateness,
@@ -150,7 +152,9 @@ impl Lane {
             }
             for slot in page.summary.live.iter_from(slots.start).take_while(|slot| *slot < slots.end) {
                 let entry = page.entries((self.queue, self.id, index), pager).get(slot);
-                if !page.leased.contains(slot) {
+                if page.leased.contains(slot) {
+                    self.leased -= Load { messages: 1, bytes: entry.body_bytes.into() };
+                } else {
                     self.ready -= 1;
                     self.ready_bytes -= u64::from(entry.body_bytes);
                 }
@@ -209,6 +213,18 @@ impl Lane {
         self.pages.get(&index).and_then(|page| page.summary.returns.get(&(slot as u16))).copied().unwrap_or(0)
     }
 
+    /// The live entries that survive a restart, and about how much memory the lane takes.
+    pub fn footprint(&self) -> (Load, u64) {
+        let (mut persistent, mut memory_bytes) = (Load::default(), size_of::<Self>() as u64);
+        for page in self.pages.values() {
+            let Summary { live, transient, body_bytes, .. } = &page.summary;
+            persistent += Load { messages: live.without(transient).len(), bytes: body_bytes[0] };
+            let in_memory = page.entries.as_ref().map_or(0, |_| live.len());
+            memory_bytes += size_of::<Page>() as u64 + in_memory * size_of::<Entry>() as u64;
+        }
+        (persistent, memory_bytes)
+    }
+
     pub fn is_ready(&self, offset: u64) -> bool {
         let (index, slot) = locate(offset);
         self.pages.get(&index).is_some_and(|page| page.summary.live.contains(slot) && !page.leased.contains(slot))
@@ -258,10 +274,13 @@ impl Lane {
         }
         page.leased.set(slot, leased);
         let entry = page.entries((self.queue, self.id, index), pager).get(slot);
+        let load = Load { messages: 1, bytes: entry.body_bytes.into() };
         if leased {
+            self.leased += load;
             self.ready -= 1;
             self.ready_bytes -= u64::from(entry.body_bytes);
         } else {
+            self.leased -= load;
             self.ready += 1;
             self.ready_bytes += u64::from(entry.body_bytes);
             self.head = self.head.min(offset);

@@ -3,6 +3,7 @@
 //! It changes only through [`Model::apply`], leases aside, so replaying the log rebuilds it. It decides nothing, and
 //! knows no session and no clock.
 
+pub mod audit;
 pub mod exchange;
 pub mod inspect;
 pub mod keys;
@@ -15,6 +16,7 @@ pub mod record;
 mod resend;
 pub mod routing;
 pub mod snapshot;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 pub mod topic;
@@ -36,10 +38,11 @@ use pager::{PageSource, Pager};
 use queue::Queue;
 use record::{CHANGES_RECORD, Change, MESSAGE_RECORD};
 use resend::ResendWindow;
+use stored::Shelf;
 use topic::{Group, Role};
 use trie::Trie;
 
-/// Names a namespace, exchange, queue, binding, prepared branch, topic, group or cursor. Never reused.
+/// Names a namespace, exchange, queue, binding, prepared branch, topic, group, cursor or stored record. Never reused.
 pub type ObjectId = u64;
 
 /// Where an entry is.
@@ -69,7 +72,9 @@ pub struct Model {
     /// The exchange that keeps each binding.
     pub binding_sources: HashMap<ObjectId, ObjectId>,
     pub prepared: BTreeMap<ObjectId, Prepared>,
+    pub stored: Shelf,
     pub resends: ResendWindow,
+    pub audit: audit::Audit,
     pub next_id: ObjectId,
     /// Messages below this address lived through a crash, and so may have been delivered.
     pub suspect_before: Address,
@@ -92,7 +97,9 @@ impl Model {
             groups: HashMap::default(),
             binding_sources: HashMap::default(),
             prepared: BTreeMap::new(),
+            stored: Shelf::default(),
             resends: ResendWindow::default(),
+            audit: Default::default(),
             next_id: 1,
             suspect_before: 0,
             closed: false,
@@ -146,6 +153,7 @@ impl Model {
                     self.changed_objects.insert(id, Some(row));
                 }
             }
+            Change::Audit(time, act) => self.audit.add(time, &act),
             Change::Drop(id) => self.remove(id),
             Change::Epoch(address) => self.begin_epoch(address),
             Change::Close => self.closed = true,
@@ -173,7 +181,8 @@ impl Model {
     }
 
     pub fn object_count(&self) -> usize {
-        self.queues.len() + self.exchanges.len() + self.binding_sources.len() + self.prepared.len() + self.groups.len()
+        let named = self.queues.len() + self.exchanges.len() + self.groups.len() + self.stored.len();
+        named + self.binding_sources.len() + self.prepared.len()
     }
 
     /// Whether the object outlives a restart.
@@ -185,6 +194,7 @@ impl Model {
             || self.exchanges.get(&id).is_some_and(|exchange| exchange.is_durable())
             || self.prepared.contains_key(&id)
             || self.groups.contains_key(&id)
+            || self.stored.by_id(id).is_some()
     }
 
     /// The bindings that lead to a queue or exchange.
@@ -236,6 +246,7 @@ impl Model {
                 return Ok(self.define_group(id, namespace, name, settings).is_some());
             }
             Object::Cursor { topic, group } => return Ok(self.define_cursor(id, topic, group).is_some()),
+            Object::Stored(stored) => return Ok(self.define_stored(id, stored).is_some()),
             Object::Binding(binding) => return Ok(self.bind(id, binding).is_some()),
             Object::Prepared(prepared) => _ = self.prepared.insert(id, prepared),
         }
@@ -249,7 +260,17 @@ impl Model {
         self.exchanges.get_mut(&binding.source).map(|source| source.add(id, binding))
     }
 
+    /// All that a namespace holds, bindings and cursors aside.
+    fn contents(&self, namespace: ObjectId) -> Vec<ObjectId> {
+        let Some(names) = self.namespaces.get(&namespace) else { return Vec::new() };
+        let named =
+            [&names.queues, &names.topics, &names.groups, &names.exchanges].into_iter().flat_map(HashMap::values);
+        let prepared = self.prepared.iter().filter(|(_, branch)| branch.namespace == namespace).map(|(id, _)| id);
+        named.chain(prepared).copied().chain(self.stored.ids_in(namespace)).collect()
+    }
+
     fn remove(&mut self, id: ObjectId) {
+        self.contents(id).into_iter().for_each(|content| self.remove(content));
         let mut bindings = self.incoming(id).map(std::mem::take).unwrap_or_default();
         bindings.extend(self.exchanges.get(&id).into_iter().flat_map(|exchange| exchange.bindings.keys()));
         bindings.into_iter().for_each(|binding| self.remove(binding));
@@ -261,14 +282,16 @@ impl Model {
                 incoming.remove(&id);
             }
         } else if let Some(queue) = self.queues.remove(&id).filter(|queue| matches!(queue.role, Role::Queue)) {
-            let names = self.namespaces.get_mut(&queue.namespace).expect("namespaces are never removed");
+            let names = self.namespaces.get_mut(&queue.namespace).expect("a namespace outlives its names");
             names.queues.remove(&queue.name);
             names.unsubscribe(&queue);
         } else if let Some(exchange) = self.exchanges.remove(&id) {
-            let names = self.namespaces.get_mut(&exchange.namespace).expect("namespaces are never removed");
+            let names = self.namespaces.get_mut(&exchange.namespace).expect("a namespace outlives its names");
             names.exchanges.remove(&exchange.name);
         }
         self.prepared.remove(&id);
+        self.stored.remove(id);
+        self.namespaces.remove(&id);
         self.changed_objects.insert(id, None);
     }
 

@@ -7,6 +7,7 @@ use junctionmq_message::codec::{Malformed, Put, Reader};
 use junctionmq_selector::{Dialect, Selector};
 
 use super::page::Entry;
+use super::stored::Stored;
 use super::{ObjectId, Position};
 use crate::{ExchangeSpec, Outcome, QueueSpec, Subscription, TopicSpec};
 
@@ -44,6 +45,7 @@ pub enum Object {
         topic: ObjectId,
         group: ObjectId,
     },
+    Stored(Stored),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -144,6 +146,10 @@ impl Object {
                 out.put_uint(*topic);
                 out.put_uint(*group);
             }
+            Self::Stored(stored) => {
+                out.push(9);
+                stored.encode(out);
+            }
         }
     }
 
@@ -174,6 +180,7 @@ impl Object {
             6 => Self::Topic { namespace: input.uint()?, name: input.text()?.into(), spec: TopicSpec::decode(input)? },
             7 => Self::Group { namespace: input.uint()?, name: input.text()?.into(), settings: Table::decode(input)? },
             8 => Self::Cursor { topic: input.uint()?, group: input.uint()? },
+            9 => Self::Stored(Stored::decode(input)?),
             _ => return Err(Malformed("unknown kind of object")),
         })
     }
@@ -186,6 +193,7 @@ fn put_subscription(out: &mut Vec<u8>, subscription: &Subscription) {
         out.put_blob(selector.text());
     });
     out.put_option(subscription.except_origin.as_ref(), Put::put_blob);
+    out.put_option(subscription.reader.as_deref(), Put::put_blob);
 }
 
 fn subscription(input: &mut Reader<'_>) -> Result<Subscription, Malformed> {
@@ -197,6 +205,7 @@ fn subscription(input: &mut Reader<'_>) -> Result<Subscription, Malformed> {
         topics: input.list(string)?,
         selector: input.option(selector)?,
         except_origin: input.option(string)?,
+        reader: input.option(Reader::text)?.map(Arc::from),
     })
 }
 

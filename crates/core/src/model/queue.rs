@@ -10,7 +10,7 @@ use super::page::NEVER;
 use super::topic::Role;
 use super::{ObjectId, Position};
 use crate::spec::queue::QueueRules;
-use crate::{QueueKind, QueueSpec, Subscription};
+use crate::{AppliedPolicies, QueueKind, QueueSpec, Subscription};
 
 /// In a namespace's hidden queue, the lane of messages that wait for their time.
 pub const SCHEDULE_LANE: u16 = 0;
@@ -26,6 +26,7 @@ pub struct Queue {
     pub role: Role,
     pub spec: QueueSpec,
     pub rules: QueueRules,
+    pub policies: AppliedPolicies,
     pub subscription: Option<Arc<Subscription>>,
     /// The bindings that lead to it.
     pub incoming: BTreeSet<ObjectId>,
@@ -37,9 +38,9 @@ pub struct Queue {
 
 impl Queue {
     pub fn new(id: ObjectId, namespace: ObjectId, name: Arc<str>) -> Self {
-        let (role, spec, incoming, lanes) = Default::default();
+        let (role, spec, policies, incoming, lanes) = Default::default();
         let rules = QueueRules { durable: true, ..QueueRules::default() };
-        Self { id, namespace, name, role, spec, rules, subscription: None, incoming, lanes, changed: false }
+        Self { id, namespace, name, role, spec, rules, policies, subscription: None, incoming, lanes, changed: false }
     }
 
     /// Whether this is the queue of a namespace's held messages.

@@ -3,13 +3,14 @@
 //! A change states an outcome, so applying it decides nothing. `docs/data-format.md` has the layouts.
 
 use junctionmq_log::Address;
-use junctionmq_message::Message;
 use junctionmq_message::codec::{Malformed, Put, Reader};
+use junctionmq_message::{Message, Timestamp};
 
 use super::keys::Key;
 use super::object::Object;
 use super::page::Entry;
 use super::{ObjectId, Position};
+use crate::Act;
 
 /// The first byte of a record that holds a message.
 pub const MESSAGE_RECORD: u8 = 1;
@@ -45,6 +46,8 @@ pub enum Change {
     Seek(Position),
     /// A message in this topic has a key.
     Key(ObjectId, Key),
+    /// Someone did this, at this time.
+    Audit(Timestamp, Box<Act>),
 }
 
 impl Position {
@@ -105,6 +108,11 @@ impl Change {
                 out.put_uint(*topic);
                 key.encode(out);
             }
+            Self::Audit(time, act) => {
+                out.push(12);
+                out.put_uint(*time);
+                act.encode(out);
+            }
         }
     }
 
@@ -121,6 +129,7 @@ impl Change {
             9 => Self::Lease(Position::decode(input)?, Entry::decode(&Entry::ORIGIN, input)?),
             10 => Self::Seek(Position::decode(input)?),
             11 => Self::Key(input.uint()?, Key::decode(input)?),
+            12 => Self::Audit(input.uint()?, Box::new(Act::decode(input)?)),
             _ => return Err(Malformed("unknown kind of change")),
         })
     }

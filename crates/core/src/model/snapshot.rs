@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
 use junctionmq_log::Address;
 use junctionmq_message::codec::{Malformed, Put, Reader};
 
+use super::audit::AuditKey;
 use super::keys::Bucket;
 use super::object::Object;
 use super::page::Summary;
@@ -30,6 +32,7 @@ pub struct Snapshot {
     pub first_generations: Vec<(ObjectId, u64)>,
     /// Empty if it has not changed.
     pub resend_window: Vec<u8>,
+    pub audit: Vec<(AuditKey, Bytes)>,
 }
 
 impl Snapshot {
@@ -37,7 +40,8 @@ impl Snapshot {
         let pages = self.summaries.iter().chain(&self.entries).map(|(_, row)| row);
         let rows = pages.chain(self.objects.values().flatten()).chain([&self.resend_window]);
         let rows = rows.chain(self.keys.iter().map(|(.., row)| row)).chain(self.stream_ends.iter().map(|(_, row)| row));
-        rows.map(|row| row.len() as u64 + 32).sum()
+        let sizes = rows.map(Vec::len).chain(self.audit.iter().map(|(_, row)| row.len()));
+        sizes.map(|size| size as u64 + 32).sum()
     }
 }
 
@@ -48,6 +52,8 @@ pub enum Row<'a> {
     Object(ObjectId, &'a [u8]),
     Summary(PageKey, &'a [u8]),
     StreamEnds(ObjectId, &'a [u8]),
+    /// The end of one of the audit's trails, and its newest entry.
+    Audit(u64, &'a [u8]),
 }
 
 impl Model {
@@ -73,6 +79,7 @@ impl Model {
         if std::mem::take(&mut self.resends_changed) {
             snapshot.resend_window = self.resends.encode();
         }
+        snapshot.audit = self.audit.unsaved();
         self.pager.next_checkpoint += 1;
         self.position = position;
         snapshot
@@ -87,6 +94,7 @@ impl Model {
                 (self.suspect_before, self.closed) = (input.uint()?, input.flag()?);
             }
             Row::ResendWindow(bytes) => self.resends = ResendWindow::decode(bytes)?,
+            Row::Audit(end, bytes) => self.audit.restore(end, bytes)?,
             Row::Object(id, bytes) => {
                 self.define(id, Object::decode(&mut Reader(bytes))?)?;
             }

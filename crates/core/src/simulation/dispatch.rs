@@ -195,7 +195,7 @@ fn one_publish_enters_each_queue_once_by_bindings_subscriptions_and_cycles() {
     }
     core.subscribe("wild", Subscription { topics: vec!["price.>".into()], ..Subscription::default() }).unwrap();
     let selector = selecting("n = 1").selector;
-    core.subscribe("picky", Subscription { topics: vec!["*.fr".into()], selector, except_origin: None }).unwrap();
+    core.subscribe("picky", Subscription { topics: vec!["*.fr".into()], selector, ..Subscription::default() }).unwrap();
     drop(core);
     send_numbered(&mut peer, uk, 0..2);
     peer.session.lock().publish(peer.channel, &[uk, fr, bound], persistent("many"), None).unwrap();

@@ -5,6 +5,7 @@
 mod dispatch;
 mod faults;
 mod groups;
+mod policies;
 mod storage;
 mod timing;
 mod topics;

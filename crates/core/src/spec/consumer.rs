@@ -1,5 +1,7 @@
 //! How a consumer reads its queue.
 
+use std::sync::Arc;
+
 use junctionmq_message::{Table, Timestamp, Value};
 use junctionmq_selector::{Dialect, Selector};
 
@@ -26,6 +28,10 @@ pub struct ConsumerSpec {
     pub start: StreamStart,
     /// The consumer timeout applies to its deliveries.
     pub timed: bool,
+    /// What its client calls it, for operators to see.
+    pub tag: Option<Arc<str>>,
+    /// It was started [unchecked](crate::Locked::on_behalf).
+    pub(crate) is_on_behalf: bool,
 }
 
 /// How a consumer shares its queue.

@@ -93,6 +93,21 @@ impl ExchangeSpec {
         Self { kind: kind.to_owned(), ..Self::default() }
     }
 
+    /// Whether it was created by use, and adopts its first declaration.
+    pub fn is_implicit(&self) -> bool {
+        self.implicit
+    }
+
+    /// Checks it as a declaration of `name` would, and against the `current` one if there is that.
+    pub fn check(&self, name: &str, current: Option<&Self>) -> Result<(), Error> {
+        let subject = format!("exchange '{name}'");
+        self.rules(&subject)?;
+        current.map_or_else(
+            || crate::state::check_new_name("exchange name", name),
+            |current| self.check_equivalent(current, &subject),
+        )
+    }
+
     pub(crate) fn rules(&self, subject: &dyn Display) -> Result<ExchangeRules, Error> {
         let arguments = Arguments { table: &self.arguments, subject };
         let delays = self.kind == DELAYED;

@@ -3,5 +3,6 @@
 mod arguments;
 pub mod consumer;
 pub mod exchange;
+pub mod policy;
 pub mod queue;
 pub mod subscription;

@@ -130,6 +130,24 @@ impl QueueSpec {
         Self { durable: true, implicit: true, ..Self::jms() }
     }
 
+    /// Whether it was created by use, and adopts its first declaration.
+    pub fn is_implicit(&self) -> bool {
+        self.implicit
+    }
+
+    /// Whether it has [JMS's defaults](QueueSpec::jms).
+    pub fn has_jms_defaults(&self) -> bool {
+        self.jms_defaults
+    }
+
+    /// Checks it as a declaration of `name` would, and against the `current` one if there is that.
+    pub fn check(&self, name: &str, current: Option<&Self>) -> Result<(), Error> {
+        let subject = format!("queue '{name}'");
+        crate::state::check_new_name("queue name", name)?;
+        self.rules(name, &subject)?;
+        current.map_or(Ok(()), |current| self.check_equivalent(current, &subject))
+    }
+
     pub(crate) fn rules(&self, name: &str, subject: &dyn Display) -> Result<QueueRules, Error> {
         let arguments = Arguments { table: &self.arguments, subject };
         let kind = self.checked_kind(&arguments)?;

@@ -38,7 +38,7 @@ pub struct Channel {
     /// Consumers that wait for room in the window.
     pub stalled: Vec<ConsumerId>,
     pub credit: Option<i64>,
-    shared_prefetch: Option<u32>,
+    pub shared_prefetch: Option<u32>,
     /// Deliveries that count against the shared prefetch.
     pub held: usize,
 
@@ -69,6 +69,7 @@ impl Channel {
 
 impl Core {
     pub fn open_channel(&mut self, session: SessionId, pacing: Pacing) -> Result<ChannelId, Error> {
+        self.check_channel_limit(session)?;
         let id = ChannelId(self.next_number());
         let channels = &mut self.session(session)?.channels;
         check_handles(channels.len(), "channels")?;
@@ -91,6 +92,7 @@ impl Core {
     pub fn close_channel(&mut self, id: ChannelId) {
         let Ok((session, namespace)) = self.context(id) else { return };
         self.end_fetches(id);
+        self.unlist_channel(session, namespace, id);
         self.checkers.forget(namespace, id);
         self.discard_all_but_replies(id);
         let Ok(channel) = self.channel(id) else { return };

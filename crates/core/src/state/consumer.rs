@@ -9,7 +9,7 @@ use super::scan::Scan;
 use super::session::check_handles;
 use super::{Core, SessionId};
 use crate::model::ObjectId;
-use crate::{ChannelId, ConsumerId, ConsumerSpec, Error, ErrorKind, Event, Sharing};
+use crate::{ChannelId, ConsumerId, ConsumerSpec, Count, Error, ErrorKind, Event, Sharing};
 
 pub struct Consumer {
     pub session: SessionId,
@@ -120,7 +120,10 @@ impl Core {
         }
         self.mark_used(queue);
         self.catch_up(queue);
-        let Some(position) = self.first_to_serve(queue) else { return Ok(false) };
+        let Some(position) = self.first_to_serve(queue) else {
+            self.count_from(channel, queue, Count::GotNothing, 1);
+            return Ok(false);
+        };
         self.deliver(Receiver { channel, consumer: None, auto_ack, copy: false, timed: true }, position);
         Ok(true)
     }

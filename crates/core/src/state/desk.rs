@@ -58,12 +58,14 @@ pub struct Desk {
     pub touched: bool,
     /// It has work left over, and a later slice will come back to it.
     pub behind: bool,
+    /// A policy may have put its limits far below what it holds, so they are enforced in slices.
+    pub shrinking: bool,
 }
 
 impl Default for Desk {
     fn default() -> Self {
         let (consumers, line, scanning, contenders, groups, returned, gates) = Default::default();
-        let (browsers, active, urgent_streak, last_used, touched, behind) = Default::default();
+        let (browsers, active, urgent_streak, last_used, touched, behind, shrinking) = Default::default();
         let alarm = NEVER;
         Self {
             consumers,
@@ -80,6 +82,7 @@ impl Default for Desk {
             alarm,
             touched,
             behind,
+            shrinking,
         }
     }
 }
@@ -111,6 +114,7 @@ impl Core {
     pub(super) fn touch(&mut self, queue: ObjectId) {
         if !std::mem::replace(&mut self.desk(queue).touched, true) {
             self.touched.push_back(queue);
+            self.stir(queue);
         }
     }
 

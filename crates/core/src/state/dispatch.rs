@@ -9,7 +9,7 @@ use super::scan::Found;
 use super::upkeep::Timer;
 use crate::model::page::{Entry, NEVER};
 use crate::model::{ObjectId, Position};
-use crate::{ChannelId, ConsumerId, Delivery, Event};
+use crate::{ChannelId, ConsumerId, Delivery, Event, QueueKind};
 
 /// A queue that knows the owners of this many groups forgets those whose messages are all settled.
 const REMEMBERED_GROUPS: usize = 1 << 16;
@@ -146,6 +146,9 @@ impl Core {
             stored: Bytes::new(),
         };
         let batch = desk.gate(position);
+        if !receiver.copy || delivery.queue_kind == QueueKind::Stream {
+            self.count_delivery(receiver, position.queue, delivery.redelivered);
+        }
         self.send(receiver.channel, batch, Event::Delivery(delivery));
     }
 

@@ -134,6 +134,10 @@ impl Core {
         Ok(())
     }
 
+    pub fn is_bound(&self, session: SessionId, spec: BindingSpec<'_>) -> bool {
+        self.resolve(session, spec).is_ok_and(|binding| self.model.exchanges[&binding.source].find(&binding).is_some())
+    }
+
     pub fn unbind(&mut self, session: SessionId, spec: BindingSpec<'_>) -> Result<(), Error> {
         match self.resolve(session, spec) {
             Ok(binding) => {

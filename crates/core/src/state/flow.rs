@@ -110,6 +110,7 @@ impl Core {
 
     /// Notes how much room the disk has.
     pub fn set_free_disk(&mut self, free_bytes: u64) {
+        self.stats.lifetime.free_disk_bytes = free_bytes;
         let spare = free_bytes.checked_sub(self.options.min_free_disk_bytes);
         match (std::mem::replace(&mut self.room.disk_full, spare.is_none()), spare) {
             (false, None) => tracing::warn!(free_bytes, "the disk is nearly full; publishers wait until it has room"),

@@ -5,23 +5,16 @@ use std::sync::Arc;
 
 use junctionmq_log::{Appender, Batch};
 use junctionmq_message::Timestamp;
+use tokio::sync::oneshot;
 
+use super::admission::Access;
 use super::journal::{BatchNumber, Journal};
 use super::{Core, SLICE_STEPS, Signals};
 use crate::model::Model;
-use crate::model::object::Object;
+
 use crate::model::record::Change;
 use crate::model::snapshot::Snapshot;
-use crate::{Closed, ExchangeSpec, Options};
-
-/// The exchanges that every namespace starts with, and their types.
-const STANDARD_EXCHANGES: [(&str, &str); 5] = [
-    ("amq.direct", "direct"),
-    ("amq.fanout", "fanout"),
-    ("amq.topic", "topic"),
-    ("amq.headers", "headers"),
-    ("amq.match", "headers"),
-];
+use crate::{Closed, Options};
 
 impl Core {
     /// Begins an epoch over a recovered model. No client may be served until the first batch is committed.
@@ -36,6 +29,7 @@ impl Core {
             now,
             model,
             journal: Journal::new(appender, signals.write.clone()),
+            access: Access::new(&options),
             options,
             signals,
             counter: 0,
@@ -54,8 +48,11 @@ impl Core {
             watchers: Default::default(),
             topology_batch: 0,
             awaiting_commit: Vec::new(),
+            awaiting_operators: Default::default(),
             room: Default::default(),
             moves: Default::default(),
+            stats: Default::default(),
+            policies: Default::default(),
             timers: Default::default(),
             touched: Default::default(),
             deferred: Default::default(),
@@ -66,30 +63,20 @@ impl Core {
             routes: Default::default(),
             arrivals: Vec::new(),
         };
+        core.stats.lifetime.started = now;
         core.change(Change::Epoch(core.journal.end()));
         core.room.note_checkpoint(core.journal.end());
         for name in &core.options.clone().namespaces {
             core.ensure_namespace(name);
         }
+        core.load_directory();
+        core.load_policies();
         core.recover_transactions();
         for queue in core.model.queues.keys().copied().collect::<BTreeSet<_>>() {
-            core.set_retention(queue);
             core.mark_used(queue);
             core.defer(queue);
         }
         core
-    }
-
-    fn ensure_namespace(&mut self, name: &str) {
-        if self.model.namespace_id(name).is_some() {
-            return;
-        }
-        let namespace = self.model.next_id;
-        self.define(namespace, Object::Namespace { name: name.to_owned() });
-        for (name, kind) in STANDARD_EXCHANGES {
-            let spec = ExchangeSpec { durable: true, ..ExchangeSpec::new(kind) };
-            self.define(self.model.next_id, Object::Exchange { namespace, name: name.into(), spec });
-        }
     }
 
     /// Ends every session for a shutdown. Only the moves that are in line go on.
@@ -121,6 +108,7 @@ impl Core {
         self.transactions.clear();
         self.moves = Default::default();
         self.peeking.clear();
+        self.awaiting_operators.clear();
         for (id, session) in self.sessions.drain() {
             self.ended.insert(id, Closed::Failed);
             session.wake.notify_one();
@@ -149,6 +137,26 @@ impl Core {
                 session.wake.notify_one();
             }
         }
+        self.release_operators();
+    }
+
+    /// Is told once everything that is logged so far is committed, and hung up on if the store fails first.
+    pub fn await_commit(&mut self) -> oneshot::Receiver<()> {
+        let (committed, told) = oneshot::channel();
+        if self.stopped != Some(Closed::Failed) {
+            self.journal.demand(self.journal.latest());
+            self.awaiting_operators.push_back((self.journal.latest(), committed));
+            self.release_operators();
+        }
+        told
+    }
+
+    fn release_operators(&mut self) {
+        let committed = self.journal.committed();
+        while let Some((_, operator)) = self.awaiting_operators.pop_front_if(|(batch, _)| *batch <= committed) {
+            // It may have stopped waiting.
+            let _ = operator.send(());
+        }
     }
 
     /// What the next checkpoint adds, and the batch that must be committed before it is written.
@@ -163,6 +171,7 @@ impl Core {
     pub fn publish_checkpoint(&mut self, snapshot: &Snapshot) {
         self.model.pager.publish(snapshot.entries.iter().map(|(key, _)| *key));
         self.model.publish_keys(snapshot);
+        self.model.audit.publish(snapshot.audit.len());
         self.room.note_checkpoint(self.model.position);
         self.make_room();
     }

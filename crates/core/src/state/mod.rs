@@ -3,6 +3,9 @@
 //! It has no socket, and its clock is a field. One owner at a time runs a batch of commands and then
 //! [`Core::finish`]. Everything here beyond the model is lost in a restart.
 
+mod accounts;
+mod admission;
+mod audit;
 mod channel;
 mod consumer;
 mod dead_letter;
@@ -13,14 +16,19 @@ mod flow;
 pub mod journal;
 mod life;
 mod moves;
+mod namespaces;
 mod output;
+mod policies;
 mod publish;
 mod queues;
 pub mod reads;
+mod rights;
 mod scan;
 mod schedule;
 mod session;
 mod settle;
+mod stats;
+mod stored;
 mod topic;
 mod transaction;
 mod upkeep;
@@ -30,20 +38,23 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use junctionmq_message::Timestamp;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use crate::model::object::{Arrival, Object};
 use crate::model::record::Change;
 use crate::model::routing::Routes;
 use crate::model::{Model, ObjectId};
 use crate::{ChannelId, Closed, ConsumerId, Error, ErrorKind, Options, TransactionId, Watch};
+use admission::Access;
 use channel::Channel;
 use consumer::Consumer;
 use desk::Desk;
 use flow::Room;
 use journal::{BatchNumber, Journal};
 use moves::Moves;
+use policies::Policies;
 use session::SessionState;
+use stats::Stats;
 use topic::{Checkers, Fetches};
 use transaction::Transaction;
 use upkeep::Timer;
@@ -75,6 +86,7 @@ pub struct Core {
     pub now: Timestamp,
     pub model: Model,
     pub journal: Journal,
+    pub access: Access,
     options: Arc<Options>,
     signals: Arc<Signals>,
     /// Numbers sessions, channels, consumers, transactions, events and consumers' turns.
@@ -103,8 +115,12 @@ pub struct Core {
     topology_batch: BatchNumber,
     /// Sessions whose next event waits for a commit.
     awaiting_commit: Vec<SessionId>,
+    /// Operators that wait for a batch, oldest first.
+    awaiting_operators: VecDeque<(BatchNumber, oneshot::Sender<()>)>,
     room: Room,
     moves: Moves,
+    stats: Stats,
+    policies: Policies,
     timers: BTreeSet<(Timestamp, Timer)>,
     /// Queues to attend to before this batch of commands ends.
     touched: VecDeque<ObjectId>,
@@ -131,6 +147,9 @@ impl Core {
 
     /// Logs a change and applies it.
     pub fn change(&mut self, change: Change) {
+        if let Change::Settle(at, _) = &change {
+            self.stir(at.queue);
+        }
         self.journal.log(&change);
         self.model.apply(change).expect("a change is checked before it is made");
     }
@@ -149,6 +168,7 @@ impl Core {
     fn define(&mut self, id: ObjectId, object: Object) {
         self.note_if_durable(id);
         self.change(Change::Define(id, Box::new(object)));
+        self.govern(id);
         self.note_if_durable(id);
     }
 
@@ -178,7 +198,7 @@ fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_NAME_BYTES)]
 }
 
-fn check_length(what: &str, text: &str) -> Result<(), Error> {
+pub fn check_length(what: &str, text: &str) -> Result<(), Error> {
     if text.len() > MAX_NAME_BYTES {
         let text = format!("{what} '{}' is longer than {MAX_NAME_BYTES} bytes", shortened(text));
         return Err(ErrorKind::Invalid.because(text));
@@ -187,7 +207,7 @@ fn check_length(what: &str, text: &str) -> Result<(), Error> {
 }
 
 /// Checks the name of a queue or exchange that a client would create.
-fn check_new_name(what: &str, name: &str) -> Result<(), Error> {
+pub fn check_new_name(what: &str, name: &str) -> Result<(), Error> {
     check_length(what, name)?;
     if name.is_empty() {
         return Err(ErrorKind::Invalid.because(format!("the {what} is empty")));

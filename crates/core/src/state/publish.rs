@@ -67,6 +67,7 @@ impl Core {
         let envelope = Envelope { job: None, repetition: 0, deaths: Vec::new(), ..message.envelope };
         let mut message = Message { envelope, ..message };
         let arrivals = self.store(namespace, targets, &mut message, Sender::Client);
+        self.count_publish((channel, namespace), targets, message.body.len(), arrivals.iter().map(|it| it.queue));
         let admitted = match transaction {
             Some(transaction) => self.stage(transaction, arrivals),
             None => self.admit_all(arrivals),
@@ -181,8 +182,14 @@ impl Core {
             Target::Exchange(name) if !names.exchanges.contains_key(name) => return,
             Target::Exchange(name) => Some(names.exchanges[name]),
         };
-        let message = Inspected::new(message, &self.options.formats);
-        self.model.route(names, exchange, &message, sender == Sender::Client, &mut self.routes);
+        let inspected = Inspected::new(message, &self.options.formats);
+        self.model.route(names, exchange, &inspected, sender == Sender::Client, &mut self.routes);
+        if exchange.is_some() && !names.subscribers.is_empty() {
+            let reader = |queue: &ObjectId| self.model.queues[queue].subscription.as_ref()?.reader.as_deref();
+            let mut may_read =
+                |reader| self.access.lets_read(&self.model, namespace, reader, message.envelope.exchange);
+            self.routes.queues.retain(|queue| reader(queue).is_none_or(&mut may_read));
+        }
     }
 
     /// Logs a message that waits for its schedule, and returns its way into the namespace's hidden queue.
@@ -238,6 +245,7 @@ impl Core {
             return;
         }
         self.place(id, lane, entry);
+        self.count_arrival(id);
         if partition.is_some() {
             self.rouse_fetches(id, partition);
         }

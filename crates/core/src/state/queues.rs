@@ -8,7 +8,9 @@ use crate::model::object::Object;
 use crate::model::page::NEVER;
 use crate::model::record::Change;
 use crate::model::{ObjectId, Position};
-use crate::{DeleteIf, Error, ErrorKind, QueueInfo, QueueKind, QueueSpec, Subscription, Target};
+use crate::{
+    Churn, DEAD_LETTER_QUEUE, DeleteIf, Error, ErrorKind, QueueInfo, QueueKind, QueueSpec, Subscription, Target,
+};
 
 /// The most topics that one subscription names.
 const MAX_TOPICS: usize = 4096;
@@ -54,6 +56,15 @@ impl Core {
         })
     }
 
+    /// Whether the queue or exchange exists, and outlives a restart.
+    pub fn is_lasting(&self, session: SessionId, target: Target<'_>) -> bool {
+        let found = self.namespace_of(session).and_then(|namespace| match target {
+            Target::Queue(name) => self.find_queue(namespace, name),
+            Target::Exchange(name) => self.find_exchange(namespace, name),
+        });
+        found.is_ok_and(|id| self.model.is_durable(id))
+    }
+
     pub fn shared_queues(&self, session: SessionId) -> Vec<Arc<str>> {
         let queues = self.namespace_of(session).into_iter().flat_map(|id| &self.model.namespaces[&id].queues);
         queues.filter(|(_, id)| !self.model.queues[id].spec.exclusive).map(|(name, _)| name.clone()).collect()
@@ -63,12 +74,14 @@ impl Core {
         let namespace = self.namespace_of(session)?;
         check_new_name("queue name", name)?;
         spec.exclusive |= spec.temporary;
+        self.apply_default_kind(namespace, name, &mut spec);
         spec.rules(name, &self.subject(namespace, "queue", name))?;
         let id = match self.usable_queue(session, name) {
             Ok(id) => self.redeclare_queue(session, id, spec).map(|()| id)?,
             Err(Error { kind: ErrorKind::NotFound, .. }) => self.create_queue(Some(session), namespace, name, spec)?,
             Err(error) => return Err(error),
         };
+        self.count_churn(namespace, Churn::QueueDeclared);
         Ok(self.report(session, id))
     }
 
@@ -112,6 +125,7 @@ impl Core {
         }
         let spec = QueueSpec { exclusive: spec.exclusive || spec.temporary, ..spec };
         let id = self.create_queue(Some(session), namespace, &name, spec)?;
+        self.count_churn(namespace, Churn::QueueDeclared);
         Ok(self.report(session, id))
     }
 
@@ -122,10 +136,15 @@ impl Core {
         name: &str,
         spec: QueueSpec,
     ) -> Result<ObjectId, Error> {
+        // The queue for dead letters must not lose them to a limit.
+        if name != DEAD_LETTER_QUEUE {
+            self.check_queue_limit(namespace, name)?;
+        }
         let owner = session.filter(|_| spec.exclusive);
         let id = self.create(Object::Queue { namespace, name: name.into(), spec, subscription: None })?;
         owner.into_iter().for_each(|owner| self.own(owner, id));
         self.announce(id, true);
+        self.count_churn(namespace, Churn::QueueCreated);
         Ok(id)
     }
 
@@ -229,6 +248,7 @@ impl Core {
             let sources: Vec<_> = incoming.iter().map(|binding| self.model.binding_sources[binding]).collect();
             self.announce(id, false);
             self.disown(id);
+            self.forget_meter(id);
             self.drop_object(id);
             if self.desks.contains_key(&id) {
                 self.dismiss_consumers(id);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
+use super::admission::Admission;
 use super::journal::BatchNumber;
 use super::{Core, SessionId, closed, shortened};
 use crate::model::ObjectId;
@@ -21,6 +22,7 @@ const MAX_UNREAD_NOTICES: usize = if cfg!(test) { 100 } else { 1 << 18 };
 pub struct SessionState {
     pub namespace: ObjectId,
     pub wake: Arc<Notify>,
+    pub admission: Admission,
     pub channels: BTreeSet<ChannelId>,
     pub consumers: usize,
     pub transactions: BTreeSet<TransactionId>,
@@ -59,7 +61,7 @@ pub fn check_handles(count: usize, what: &str) -> Result<(), Error> {
 impl Core {
     pub fn open_session(&mut self, namespace: &str, wake: Arc<Notify>) -> Result<SessionId, Closed> {
         self.stopped.map_or(Ok(()), Err)?;
-        let namespace = self.model.namespace_id(namespace).expect("every listed namespace is created at the start");
+        let namespace = self.model.namespace_id(namespace).ok_or(Closed::NamespaceDeleted)?;
         let id = self.next_number();
         self.sessions.insert(id, SessionState { namespace, wake, ..SessionState::default() });
         Ok(id)
@@ -69,6 +71,7 @@ impl Core {
     pub fn drop_session(&mut self, id: SessionId) {
         self.end_session(id, Closed::Shutdown);
         self.ended.remove(&id);
+        self.take_farewell(id);
     }
 
     pub(super) fn end_session(&mut self, id: SessionId, reason: Closed) {
@@ -82,12 +85,18 @@ impl Core {
             self.close_channel(channel);
             self.channels.remove(&channel);
         }
-        let session = self.sessions.remove(&id).expect("it was found above");
+        let mut session = self.sessions.remove(&id).expect("it was found above");
+        self.access.uncount(id, session.namespace, &mut session.admission);
         for name in session.claims {
             self.claims.remove(&(session.namespace, name));
         }
+        self.leave_connection(id);
         self.ended.insert(id, reason);
         session.wake.notify_one();
+    }
+
+    pub fn check_open(&self, id: SessionId) -> Result<(), Closed> {
+        self.ended.get(&id).map_or(Ok(()), |why| Err(*why))
     }
 
     pub(super) fn session(&mut self, id: SessionId) -> Result<&mut SessionState, Error> {

@@ -39,6 +39,7 @@ impl Core {
         let leases: smallvec::SmallVec<[Lease; 2]> =
             channel.leases.extract_if(tags, |_, _| true).map(|(_, lease)| lease).collect();
         for lease in &leases {
+            self.count_settlement(id, lease, &outcome);
             self.end_lease(session, id, lease, &outcome);
         }
         self.reopen_window(id);

@@ -235,6 +235,7 @@ impl Core {
         let mut lasting = transaction.prepared.is_some();
         for Settlement { channel, lease, outcome, .. } in &transaction.settlements {
             lasting |= !lease.copy && self.model.entry(lease.position).is_some_and(|entry| !entry.transient);
+            self.count_settlement(*channel, lease, outcome);
             self.end_lease(session, *channel, lease, outcome);
             self.reopen_window(*channel);
         }

@@ -69,8 +69,10 @@ impl Core {
             }
         }
         self.fetches.resume();
+        let spreading = self.spread_policies();
         self.finish();
-        if self.deferred.is_empty() && !self.fetches.are_behind() {
+        self.sample();
+        if self.deferred.is_empty() && !spreading && !self.fetches.are_behind() {
             self.timers.first().map_or(NEVER, |(time, _)| *time)
         } else {
             self.now
@@ -135,7 +137,7 @@ impl Core {
         let kept = ready_in_topic(self);
         // A message that is due just now still reaches a waiting consumer, as a time to live of 0 must.
         let complete = self.expire(id, self.now - 1, true) && self.dispatch(id) && self.expire(id, self.now, true);
-        self.enforce_limits(id);
+        let complete = self.enforce_limits(id) && complete;
         if kept.is_some() && ready_in_topic(self) < kept {
             self.trim_cursors(id);
         }
@@ -193,14 +195,22 @@ impl Core {
         }
     }
 
-    /// Pushes the oldest messages out of a queue that has passed a limit.
-    pub(super) fn enforce_limits(&mut self, id: ObjectId) {
+    /// Pushes the oldest messages out of a queue that has passed a limit. Returns `false` if some remain for a later slice.
+    pub(super) fn enforce_limits(&mut self, id: ObjectId) -> bool {
         while let Some(queue) = self.model.queues.get_mut(&id)
             && queue.rules.overflow == Overflow::DropHead
             && queue.would_overflow(0, 0)
             && let Some(head) = queue.head()
         {
+            if self.desk(id).shrinking {
+                if self.steps == 0 || self.moves.is_backed_up() {
+                    return false;
+                }
+                self.steps -= 1;
+            }
             self.remove(head, Fate::died(DeathReason::Overflow, None));
         }
+        self.desks.entry(id).and_modify(|desk| desk.shrinking = false);
+        true
     }
 }

@@ -11,6 +11,7 @@ use junctionmq_message::codec::{Malformed, Reader};
 use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 use twox_hash::XxHash3_64;
 
+use super::audit;
 use super::backend::Backend;
 use crate::StoreError;
 use crate::model::keys::{Bucket, Key};
@@ -32,7 +33,7 @@ const KEYS: TableDefinition<(Bucket, Address), &[u8]> = TableDefinition::new("ke
 const HEADER: &str = "header";
 const RESEND_WINDOW: &str = "resend_window";
 
-type Failure = Box<dyn std::error::Error>;
+pub(super) type Failure = Box<dyn std::error::Error>;
 
 pub struct Checkpoint {
     database: Database,
@@ -51,11 +52,11 @@ fn checksum(row: &[u8]) -> [u8; 4] {
     (XxHash3_64::oneshot(row) as u32).to_le_bytes()
 }
 
-fn seal(row: &[u8]) -> Vec<u8> {
+pub(super) fn seal(row: &[u8]) -> Vec<u8> {
     [&checksum(row), row].concat()
 }
 
-fn unseal(sealed: &[u8]) -> Result<&[u8], Malformed> {
+pub(super) fn unseal(sealed: &[u8]) -> Result<&[u8], Malformed> {
     let intact = sealed.split_first_chunk().filter(|(stored, row)| **stored == checksum(row));
     intact.map(|(_, row)| row).ok_or(Malformed("a row does not match its checksum"))
 }
@@ -109,7 +110,7 @@ impl Checkpoint {
                 let (queue, row) = row?;
                 model.restore(Row::StreamEnds(queue.value(), unseal(row.value())?))?;
             }
-            Ok(())
+            audit::restore(transaction, model)
         })
     }
 
@@ -129,7 +130,7 @@ impl Checkpoint {
         guarded(|| self.transact(|transaction| write_rows(transaction, snapshot)))
     }
 
-    fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Failure>) -> Result<T, StoreError> {
+    pub(super) fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Failure>) -> Result<T, StoreError> {
         guarded(|| read(&self.database.begin_read()?))
     }
 
@@ -181,7 +182,7 @@ fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(),
     for (id, generation) in dropped.iter().map(|id| (*id, u64::MAX)).chain(snapshot.first_generations.iter().copied()) {
         keys.retain_in(((id, 0, 0), 0)..((id, generation, 0), 0), |_, _| false)?;
     }
-    Ok(())
+    audit::write(transaction, &snapshot.audit)
 }
 
 impl PageSource for Checkpoint {

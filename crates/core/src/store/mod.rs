@@ -1,5 +1,6 @@
 //! The files beside the log, and the work that keeps the data folder small and sound.
 
+mod audit;
 mod backend;
 pub mod check;
 pub mod checkpoint;

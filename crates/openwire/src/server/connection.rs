@@ -10,7 +10,8 @@ use std::time::Duration;
 use std::vec::Drain;
 
 use junctionmq_connection::{Link, Protocol};
-use junctionmq_core::{Client, Closed, Credentials, Event, Flow, Session};
+use junctionmq_core::{Client, Closed, Credentials, Event, Flow, Identity, Session};
+use junctionmq_message::Table;
 use tokio::time::Instant;
 
 use super::Reply;
@@ -95,7 +96,8 @@ impl Connection {
         {
             self.shake_hands(&theirs, link)?;
         }
-        while !link.is_closing() {
+        self.carry_out_anonymous(link);
+        while !link.is_closing() && !link.is_logging_in() {
             let is_logged_in = matches!(self.login, Login::Done(..));
             let limit = if is_logged_in { self.max_frame_bytes() } else { MAX_ANONYMOUS_FRAME_BYTES };
             let Some((decoder, _)) = &mut self.codec else { break };
@@ -106,19 +108,34 @@ impl Connection {
                         self.heartbeat(link);
                     }
                 }
-                Some(frame) if is_logged_in => self.waiting.push_back(frame),
-                Some(frame) => self.carry_out_anonymous(frame, link),
+                Some(frame) => {
+                    self.waiting.push_back(frame);
+                    self.carry_out_anonymous(link);
+                }
             }
         }
         Ok(())
     }
 
-    fn carry_out_anonymous(&mut self, frame: Frame, link: &mut Link) {
+    /// Carries out the waiting commands up to a login, and that too unless it takes time.
+    fn carry_out_anonymous(&mut self, link: &mut Link) {
+        while !matches!(self.login, Login::Done(..))
+            && !link.is_logging_in()
+            && let Some(frame) = self.waiting.pop_front()
+        {
+            self.answer_anonymous(frame, link);
+        }
+    }
+
+    fn answer_anonymous(&mut self, frame: Frame, link: &mut Link) {
         let correlation_id = frame.response_required.then_some(frame.command_id);
-        let outcome = match (frame.command, &self.login) {
+        let outcome = match (&frame.command, &self.login) {
             (Ok(Command::ShutdownInfo(_)), _) => return link.close(),
             (_, Login::Refused(fault)) => Err(fault.clone()),
-            (Ok(Command::ConnectionInfo(info)), _) => self.log_in(&info),
+            (Ok(Command::ConnectionInfo(info)), _) => match link.log_in(&self.client, credentials(info)) {
+                Some(outcome) => outcome.map_err(Into::into).and_then(|identity| self.open_session(info, &identity)),
+                None => return self.waiting.push_front(frame),
+            },
             // A failover: client opens its replay with the first, and may remove a connection that it never replayed.
             (Ok(Command::ConnectionControl(_) | Command::RemoveInfo(_)), _) => Ok(()),
             (Ok(Command::BrokerInfo(_)), _) => Err(fault::refusal("networks of brokers are not supported")),
@@ -138,24 +155,20 @@ impl Connection {
         }
     }
 
-    fn log_in(&mut self, info: &ConnectionInfo) -> Result<()> {
-        let password = info.password.0.as_deref().unwrap_or_default().as_bytes();
-        let user = info.user_name.as_deref().filter(|user| !user.is_empty());
-        let credentials = user.map_or(Credentials::Anonymous, |user| Credentials::Password { user, password });
-        let identity = self.client.authenticate(credentials)?;
-        let mut session = self.client.open(&identity, None)?;
-        let peer = Peer::start(&mut session.lock(), info, identity.user())?;
+    fn open_session(&mut self, info: &ConnectionInfo, identity: &Identity) -> Result<()> {
+        let mut session = self.client.open(identity, None)?;
+        let mut core = session.lock();
+        core.introduce(&self.client, Self::NAME);
+        core.describe_client(info.client_id.iter().map(|id| ("connection_name", &**id)).collect(), Table::new());
+        let peer = Peer::start(&mut core, info, identity.user())?;
+        drop(core);
         self.login = Login::Done(session, peer.into());
         Ok(())
     }
 
     /// Carries out as many of the waiting commands as the core has room for.
     fn carry_out(&mut self, link: &mut Link) {
-        while !matches!(self.login, Login::Done(..))
-            && let Some(frame) = self.waiting.pop_front()
-        {
-            self.carry_out_anonymous(frame, link);
-        }
+        self.carry_out_anonymous(link);
         let Login::Done(session, peer) = &mut self.login else { return };
         if self.waiting.is_empty() {
             return;
@@ -192,6 +205,12 @@ impl Connection {
             Output { encoder, link }.send(&command);
         }
     }
+}
+
+fn credentials(info: &ConnectionInfo) -> Credentials<'_> {
+    let password = info.password.0.as_deref().unwrap_or_default().as_bytes();
+    let user = info.user_name.as_deref().filter(|user| !user.is_empty());
+    user.map_or(Credentials::Anonymous, |user| Credentials::Password { user, password })
 }
 
 fn may_overtake_sends(frame: &Frame) -> bool {

@@ -56,6 +56,12 @@ impl Consumers {
         let channel = core.open_channel(Pacing::Credit)?;
         let source =
             start(core, channel, info, connection_id, client_id).inspect_err(|_| core.close_channel(channel))?;
+        if matches!(source, Source::Destinations(_)) {
+            let tag = format!("{connection_id}:{}:{}", key.0, key.1);
+            core.label_channel(channel, |label| {
+                (label.consumer_tag, label.prefetch) = (Some(tag.into()), info.prefetch_size.try_into().unwrap_or(0))
+            });
+        }
         let mut consumer = Consumer {
             id,
             destination: info.destination.clone(),

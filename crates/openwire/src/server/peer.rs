@@ -157,7 +157,9 @@ impl Peer {
     fn add_producer(&mut self, core: &mut Core, info: ProducerInfo) -> Result<()> {
         let key = producer_key(&required(info.producer_id, "producer id")?);
         if info.destination.is_some() {
-            destinations::parse(info.destination.as_ref())?.iter().try_for_each(|one| jms::ensure(core, one))?;
+            destinations::parse(info.destination.as_ref())?
+                .iter()
+                .try_for_each(|one| jms::prepare_sending(core, one))?;
         }
         if info.window_size > 0 {
             if self.windowed_producers.len() >= MAX_WINDOWED_PRODUCERS {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hmac::Mac;
 use hyper::HeaderMap;
-use junctionmq_core::{ChannelId, Event, Fetched, Flow, Locked, Pacing, Session, TopicEvent};
+use junctionmq_core::{ChannelId, Event, Fetched, Flow, Identity, Locked, Pacing, Session, TopicEvent};
 
 use super::proto::{Status, code};
 use super::status::{Outcome, coded};
@@ -16,8 +16,8 @@ use crate::wire::signature;
 
 pub struct Call {
     pub(super) connection: Arc<Connection>,
-    /// The client's id, if the call is admitted.
-    caller: Outcome<Arc<str>>,
+    /// The client's login and id, if the call is admitted.
+    caller: Outcome<(Identity, Arc<str>)>,
     /// Its part of what the connection holds.
     held_bytes: AtomicUsize,
 }
@@ -29,13 +29,13 @@ pub struct Line {
 }
 
 impl Call {
-    pub(super) fn new(connection: Arc<Connection>, headers: &HeaderMap) -> Self {
+    pub(super) async fn new(connection: Arc<Connection>, headers: &HeaderMap) -> Self {
         connection.has_spoken.store(true, Ordering::Relaxed);
-        Self { caller: admit(&connection, headers), connection, held_bytes: AtomicUsize::new(0) }
+        Self { caller: admit(&connection, headers).await, connection, held_bytes: AtomicUsize::new(0) }
     }
 
     pub fn client_id(&self) -> Outcome<Arc<str>> {
-        self.caller.clone()
+        self.caller.clone().map(|(_, id)| id)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -52,8 +52,9 @@ impl Call {
 
     /// The only way to the core, so no call that is not admitted reaches it.
     pub fn open(&self) -> Outcome<Line> {
-        self.client_id()?;
-        let mut session = self.connection.client.open_unidentified()?;
+        let ((identity, _), client) = (self.caller.as_ref().map_err(Status::clone)?, &self.connection.client);
+        let mut session = client.open_for_request(identity, None)?;
+        session.lock().introduce(client, super::PROTOCOL);
         let channel = session.lock().open_channel(Pacing::Prefetch)?;
         Ok(Line { session, channel })
     }
@@ -114,7 +115,7 @@ impl Line {
 /// Checks a call's credentials, and returns its client's id.
 ///
 /// The signature covers only the text of the date, which the Java SDK writes in local time, so its age is not checked.
-fn admit(connection: &Connection, headers: &HeaderMap) -> Outcome<Arc<str>> {
+async fn admit(connection: &Connection, headers: &HeaderMap) -> Outcome<(Identity, Arc<str>)> {
     let header = |name| headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).unwrap_or_default();
     let part = |name| header("authorization").split([' ', ',']).find_map(|part| part.strip_prefix(name));
     let key = part("Credential=").and_then(|credential| credential.split('/').next());
@@ -122,6 +123,10 @@ fn admit(connection: &Connection, headers: &HeaderMap) -> Outcome<Arc<str>> {
         let expected = signature::keyed(secret).chain_update(header("x-mq-date-time"));
         hex::decode(part("Signature=").unwrap_or_default()).is_ok_and(|given| expected.verify_slice(&given).is_ok())
     };
-    acl::admit(&connection.client, key, &is_signed_with).map_err(|why| Status::new(code::UNAUTHORIZED, why.remark))?;
-    names::check_client_id(header("x-mq-client-id")).map(Arc::from).map_err(coded(code::CLIENT_ID_REQUIRED))
+    let login = connection.client.log_in(acl::credentials(key, &is_signed_with));
+    let identity =
+        login.outcome().await.map_err(|error| Status::new(code::UNAUTHORIZED, acl::refusal(error, key).remark))?;
+    let id = names::check_client_id(header("x-mq-client-id")).map_err(coded(code::CLIENT_ID_REQUIRED))?;
+    connection.identify(&identity, id)?;
+    Ok((identity, id.into()))
 }

@@ -23,7 +23,8 @@ use std::time::Duration;
 
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use junctionmq_core::Client;
+use junctionmq_core::{Client, Identity, LoginError, Session};
+use junctionmq_message::Table;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Notify;
@@ -33,6 +34,7 @@ use crate::RocketMq;
 use crate::shared::Registry;
 use renewal::Renewals;
 
+const PROTOCOL: &str = "RocketMQ gRPC";
 /// Clients call every 10 seconds.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
 /// A push consumer keeps one call open for each queue of an ordered topic.
@@ -53,6 +55,8 @@ struct Connection {
     advertised_host: Option<String>,
     /// It may be locked while the core is, and never the other way round.
     renewals: Mutex<Renewals>,
+    /// Stands for the connection in limits and lists, as the user of its latest call. It is locked before the core.
+    session: Mutex<Session<()>>,
     /// A call has begun since the clock last looked.
     has_spoken: AtomicBool,
     held_bytes: AtomicUsize,
@@ -65,20 +69,38 @@ where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let peer = client.peer();
-    let connection = Connection::new(client, rocketmq, advertised_host);
-    match connection.run(stream).await {
-        Ok(()) => tracing::debug!(%peer, protocol = "RocketMQ gRPC", "connection closed"),
+    match async { Connection::new(client, rocketmq, advertised_host)?.run(stream).await }.await {
+        Ok(()) => tracing::debug!(%peer, protocol = PROTOCOL, "connection closed"),
         Err(cause) => {
-            tracing::info!(%peer, protocol = "RocketMQ gRPC", cause = ?cause.to_string(), "connection closed")
+            tracing::info!(%peer, protocol = PROTOCOL, cause = ?cause.to_string(), "connection closed")
         }
     }
 }
 
 impl Connection {
-    fn new(client: Client, rocketmq: RocketMq, advertised_host: Option<String>) -> Arc<Self> {
+    fn new(client: Client, rocketmq: RocketMq, advertised_host: Option<String>) -> Result<Arc<Self>, LoginError> {
+        let mut session = client.open_unidentified()?;
+        session.lock().introduce(&client, PROTOCOL);
         let registry = rocketmq.registry(client.namespace());
         let (renewals, has_spoken, held_bytes, holds_too_much) = Default::default();
-        Arc::new(Self { client, rocketmq, registry, advertised_host, renewals, has_spoken, held_bytes, holds_too_much })
+        Ok(Arc::new(Self {
+            client,
+            rocketmq,
+            registry,
+            advertised_host,
+            renewals,
+            session: session.into(),
+            has_spoken,
+            held_bytes,
+            holds_too_much,
+        }))
+    }
+
+    fn identify(&self, identity: &Identity, client_id: &str) -> Result<(), LoginError> {
+        let mut session = self.session.lock();
+        let mut core = session.lock();
+        core.describe_client([("connection_name", client_id)].into(), Table::new());
+        core.act_as(identity)
     }
 
     async fn run<S>(self: Arc<Self>, stream: S) -> Result<(), Failure>
@@ -101,9 +123,10 @@ impl Connection {
         }
     }
 
-    /// Renews leases, until the client falls silent or the broker stops.
+    /// Renews leases, until the client falls silent or the broker ends the connection.
     async fn keep_time(&self) -> Result<(), Failure> {
         let mut session = self.client.open_unidentified::<()>()?;
+        session.lock().introduce(&self.client, PROTOCOL);
         let (mut ticks, mut last_call, mut events) = (interval(renewal::INTERVAL), Instant::now(), Vec::new());
         loop {
             tokio::select! {
@@ -115,7 +138,9 @@ impl Connection {
             } else if last_call.elapsed() >= SILENCE_LIMIT {
                 return Err(format!("the client made no call for {SILENCE_LIMIT:?}").into());
             }
-            let core = &mut session.lock();
+            let mut own = self.session.lock();
+            let core = &mut own.lock();
+            core.check_open()?;
             self.renewals.lock().renew_due(core);
         }
     }

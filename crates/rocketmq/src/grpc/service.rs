@@ -22,7 +22,7 @@ const MAX_SETTINGS_BYTES: usize = 1 << 20;
 type Answer = hyper::Response<Body>;
 
 pub(super) async fn answer(connection: Arc<Connection>, request: hyper::Request<Incoming>) -> Answer {
-    let call = Arc::new(Call::new(connection, request.headers()));
+    let call = Arc::new(Call::new(connection, &request.headers().clone()).await);
     let path = request.uri().path();
     match path.strip_prefix("/apache.rocketmq.v2.MessagingService/").unwrap_or_default() {
         "QueryRoute" => unary(call, request, Call::query_route).await,

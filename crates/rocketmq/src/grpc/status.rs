@@ -63,6 +63,9 @@ impl From<Closed> for Status {
 
 impl From<LoginError> for Status {
     fn from(error: LoginError) -> Self {
-        Self::new(code::INTERNAL_SERVER_ERROR, error)
+        Self::new(
+            if matches!(error, LoginError::Closed(_)) { code::INTERNAL_SERVER_ERROR } else { code::FORBIDDEN },
+            error,
+        )
     }
 }

@@ -56,7 +56,7 @@ impl Server {
         options.formats.0.push(&RocketMqFormat);
         options.log.segment_size_bytes = 1 << 20;
         let access_keys = [("key".to_owned(), "秘密".to_owned())].into();
-        options.users.push(User { name: "app".into(), password: "unused".into(), access_keys, namespaces: None });
+        options.users.push(User { name: "app".into(), access_keys, ..User::default() });
         let broker = Broker::open(Arc::new(MemoryDisk::new()), options).await.unwrap();
         let server = Self { broker, rocketmq: RocketMq::new(crate::Settings::default()), advertised: None };
         server.session().lock().declare_topic("orders", TopicSpec::new(1)).unwrap();
@@ -64,8 +64,7 @@ impl Server {
     }
 
     fn session(&self) -> Session<()> {
-        let address = LOOPBACK.parse().unwrap();
-        self.broker.client(address, address, "/").open_unidentified().unwrap()
+        self.broker.operator().session("/").unwrap()
     }
 
     /// A connection through memory, which the broker is told is from and to `address`.

@@ -1,6 +1,6 @@
 //! A consumer group's settings, which the core stores under RocketMQ's names for them.
 
-use junctionmq_core::{Locked, TopicSpec};
+use junctionmq_core::{Locked, Resource, Right, TopicSpec};
 use junctionmq_message::{Table, Value};
 
 use super::{Refusal, names, topics};
@@ -38,10 +38,12 @@ impl Group {
 
     /// The group's settings. A missing group is created.
     pub fn require<R>(core: &mut Locked<'_, R>, name: &str) -> Result<Self, Refusal> {
+        core.permit(Right::Read, Resource::Group(name))?;
         if let Some(settings) = core.group(name) {
             return Ok(Self::read(settings));
         }
-        core.declare_group(names::check_group(name)?, Table::new())?;
+        names::check_group(name)?;
+        core.on_behalf(|core| core.declare_group(name, Table::new()))?;
         Ok(Self::read(&Table::new()))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use junctionmq_core::{Locked, PartitionInfo, StreamStart, Target, TopicSpec, UNDECIDED_TOPIC};
+use junctionmq_core::{Locked, PartitionInfo, Resource, Right, StreamStart, Target, TopicSpec, UNDECIDED_TOPIC};
 
 use super::names::{self, CLUSTER, REPLY_TOPIC, TEMPLATE_TOPIC, TRACE_TOPIC};
 use super::{Refusal, excerpt};
@@ -43,7 +43,11 @@ pub fn require<'c, R>(core: &'c mut Locked<'_, R>, settings: &Settings, name: &s
         let is_exchange = names::check_changeable(name).is_ok() && core.exists(Target::Exchange(name));
         let adopted = |refusal| is_exchange.then(|| TopicSpec::new(DEFAULT_QUEUES)).ok_or(refusal);
         let spec = describe(core, settings, name).or_else(adopted)?;
-        core.declare_topic(name, spec)?;
+        if !STANDING_TOPICS.contains(&name) {
+            core.permit(Right::Read, Resource::Topic(name))
+                .or_else(|_| core.permit(Right::Write, Resource::Topic(name)))?;
+        }
+        core.on_behalf(|core| core.declare_topic(name, spec))?;
     }
     core.topic(name).ok_or_else(|| missing(name))
 }
@@ -56,15 +60,19 @@ pub fn require_or_create<'c, R>(
     queues: u16,
 ) -> Result<&'c TopicSpec, Refusal> {
     if settings.auto_create_topics && core.topic(name).is_none() && !STANDING_TOPICS.contains(&name) {
-        ensure(core, names::check_changeable(name)?, queues)?;
+        let created = core.declare_topic(names::check_changeable(name)?, TopicSpec::new(queues));
+        // Who may not create it may still use an exchange of its name.
+        if !core.exists(Target::Exchange(name)) {
+            created?;
+        }
     }
     require(core, settings, name)
 }
 
-/// Creates a topic unless it exists, whatever the broker's settings: one for retries or dead letters.
+/// Creates a topic unless it exists, whatever the broker's settings and the user's rights: one for retries or dead letters.
 pub fn ensure<R>(core: &mut Locked<'_, R>, name: &str, queues: u16) -> Result<(), Refusal> {
     if core.topic(name).is_none() {
-        core.declare_topic(name, TopicSpec::new(queues))?;
+        core.on_behalf(|core| core.declare_topic(name, TopicSpec::new(queues)))?;
     }
     Ok(())
 }

@@ -38,7 +38,10 @@ impl Batch<'_> {
         change_attributes(&mut spec.attributes, request.get("attributes").unwrap_or_default())?;
         let limit = |name| spec.attributes.get(name).map(|value| parse::<u64>(name, &value.to_string())).transpose();
         (spec.max_age, spec.max_bytes) = (limit(RETENTION_MS)?.map(Duration::from_millis), limit(RETENTION_BYTES)?);
+        let detail =
+            [("read_queues", spec.read_partitions), ("write_queues", spec.write_partitions), ("perm", perm.into())];
         self.core.declare_topic(topic, spec)?;
+        self.core.audit("topic.put", topic, detail.map(|(name, number)| (name, i64::from(number))).into());
         Ok(Response::ok())
     }
 
@@ -112,6 +115,7 @@ impl Batch<'_> {
         }
         let group = Group::read(&settings);
         self.core.declare_group(name, settings)?;
+        self.core.audit("group.put", name, Table::new());
         // Tools find a group's broker by the route of this topic.
         group.ensure_retry_topic(&mut self.core, name)?;
         Ok(Response::ok())

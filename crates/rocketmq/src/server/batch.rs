@@ -1,6 +1,6 @@
 //! Which handler takes which request.
 
-use junctionmq_core::{Flow, Locked};
+use junctionmq_core::{Flow, Locked, Resource, Right};
 
 use super::State;
 use super::events::Reply;
@@ -36,12 +36,14 @@ impl Batch<'_> {
         if self.state.waiting_bytes >= MAX_WAITING_BYTES {
             return false;
         }
-        let outcome = match (head.code, &request.admitted) {
+        let login = request.login.as_ref().map_err(Refusal::clone);
+        let admitted = login.and_then(|identity| self.core.act_as(identity).map_err(Refusal::forbidden));
+        let outcome = match (head.code, admitted) {
             // RocketMQ's name server asks for no credentials either. A client that it refused would report only that
             // the topic has no route, while the broker's refusal reaches the application.
-            (code::ROUTE, _) => self.route(request).map(Some),
+            (code::ROUTE, admitted) => self.route(request, admitted.is_ok()).map(Some),
             (code::CLUSTER, _) => Ok(Some(self.cluster())),
-            (_, Err(refusal)) => Err(refusal.clone()),
+            (_, Err(refusal)) => Err(refusal),
             (code, Ok(())) => match STORING.contains(&code).then(|| self.core.flow()) {
                 Some(Flow::Busy) => return false,
                 // Waiting could take for ever, and would stop the consumers that share the connection.
@@ -69,6 +71,10 @@ impl Batch<'_> {
     }
 
     fn begin(&mut self, request: &Request<'_>) -> Begun {
+        // These reach into a group's clients.
+        if [code::RUNNING_INFO, code::CONSUME_DIRECTLY].contains(&request.head().code) {
+            self.core.permit(Right::Configure, Resource::Group(request.group()?))?;
+        }
         match request.head().code {
             code::PULL | code::LITE_PULL => self.pull(request),
             code::POP => self.pop(request),

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use junctionmq_message::Timestamp;
+use junctionmq_core::{Resource, Right};
+use junctionmq_message::{Table, Timestamp};
 use serde_json::{Map, Value, json};
 
 use super::batch::{Answer, Batch};
@@ -92,6 +93,8 @@ impl Batch<'_> {
             mailbox: state.mailbox.clone(),
         };
         state.relays.encoding = head.encoding;
+        let properties = [("connection_name", client_id), ("platform", head.language.name())];
+        self.core.describe_client(properties.into(), Table::new());
         let members = &mut state.registry.lock().members;
         state.memberships.peer.replace(peer.clone()).iter().for_each(|earlier| members.remove_client(earlier));
         members.add_client(&peer);
@@ -125,6 +128,8 @@ impl Batch<'_> {
             is_told_of_changes: group.is_told_of_changes,
             subscriptions: data.list("subscriptionDataSet").iter().map(subscription).collect::<Result<_, _>>()?,
         };
+        // A member that may not read a topic would be given its queues, and keep them from those that may.
+        consumer.subscriptions.keys().try_for_each(|topic| self.core.permit(Right::Read, Resource::Topic(topic)))?;
         let (settings, subscribed) =
             (self.state.rocketmq.settings(), Vec::from_iter(consumer.subscriptions.keys().cloned()));
         if self.state.registry.lock().members.join(name, consumer, settings.refuse_subscription_conflicts, now)? {
@@ -203,6 +208,7 @@ impl Batch<'_> {
 
     pub fn unlock_queues(&self, request: &Request<'_>) -> Answer {
         let body = request.json()?;
+        self.core.permit(Right::Read, Resource::Group(body.text("consumerGroup")?))?;
         let (group, client_id, locks) =
             (body.text("consumerGroup")?, body.text("clientId")?, &mut self.state.registry.lock().locks);
         queues(&body)?.iter().for_each(|queue| locks.release(group, queue, client_id));

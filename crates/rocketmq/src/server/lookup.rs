@@ -3,7 +3,7 @@
 //! A number is the client's word, so the core finds it in the listener's namespace alone, and the topic that it turns
 //! out to be in must be readable.
 
-use junctionmq_core::{Fetched, Lookup, TopicMessage, UNDECIDED_TOPIC};
+use junctionmq_core::{Fetched, Lookup, Resource, Right, TopicMessage, UNDECIDED_TOPIC};
 
 use super::batch::{Answer, Batch, Begun};
 use super::events::Reply;
@@ -77,6 +77,7 @@ impl Batch<'_> {
     }
 
     fn check_readable(&mut self, topic: &str) -> Result<(), Refusal> {
+        self.core.permit(Right::Read, Resource::Topic(topic))?;
         let readable = topics::require(&mut self.core, self.state.rocketmq.settings(), topic)?.readable;
         readable.then_some(()).ok_or_else(|| Refusal::forbidden(format!("topic {topic} may not be read")))
     }

@@ -23,7 +23,7 @@ use std::time::Duration;
 use std::vec::Drain;
 
 use junctionmq_connection::{Link, Protocol};
-use junctionmq_core::{ChannelId, Client, Closed, Event, Pacing, Session};
+use junctionmq_core::{ChannelId, Client, Closed, Event, Identity, Pacing, Session};
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -37,8 +37,6 @@ use request::Request;
 
 /// Clients speak every 30 seconds. RocketMQ drops them after this long too.
 const SILENCE_LIMIT: Duration = Duration::from_secs(120);
-/// Each refused signature is a guess at a secret, and a line in the log.
-const MAX_REFUSALS: u32 = 256;
 
 /// Where clients are told to find the broker.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -91,9 +89,8 @@ struct State {
     store_host: SocketAddr,
     route_address: String,
     /// What becomes of requests with no credentials, once there has been one.
-    unsigned: Option<Result<(), Refusal>>,
-    /// How many signed requests have been refused.
-    refusals: u32,
+    unsigned: Option<Result<Identity, Refusal>>,
+
     /// Whether the log has said that a one-way request was refused.
     has_warned: bool,
     memberships: clients::Memberships,
@@ -113,6 +110,7 @@ impl Connection {
         link: &mut Link,
     ) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         let mut session = client.open_unidentified()?;
+        session.lock().introduce(&client, "RocketMQ");
         let channel = session.lock().open_channel(Pacing::Prefetch)?;
         let (store_host, route_address) = advertised.seen_from(client.local());
         let state = State {
@@ -125,7 +123,7 @@ impl Connection {
             store_host,
             route_address,
             unsigned: None,
-            refusals: 0,
+
             has_warned: false,
             memberships: Default::default(),
             pulls: Default::default(),
@@ -142,13 +140,17 @@ impl Connection {
 }
 
 impl State {
-    fn admit(&mut self, command: &Command<'_>) -> Result<(), Refusal> {
-        let check = |key| acl::admit(&self.client, key, &|secret| signature::verify(command, secret));
-        match command.fields.get(signature::ACCESS_KEY) {
-            _ if command.head.is_response() => Ok(()),
-            None => self.unsigned.get_or_insert_with(|| check(None)).clone(),
-            key => check(key).inspect_err(|_| self.refusals += 1),
+    /// Who makes a request, or `None` while that takes time to tell.
+    fn log_in(&mut self, command: &Command<'_>, link: &mut Link) -> Option<Result<Identity, Refusal>> {
+        let key = command.fields.get(signature::ACCESS_KEY);
+        if command.head.is_response() {
+            return Some(Err(Refusal::invalid("it is a response")));
+        } else if key.is_none() && self.unsigned.is_some() {
+            return self.unsigned.clone();
         }
+        let outcome = link.log_in(&self.client, acl::credentials(key, &|secret| signature::verify(command, secret)))?;
+        let outcome = outcome.map_err(|error| acl::refusal(error, key));
+        Some(if key.is_none() { self.unsigned.insert(outcome).clone() } else { outcome })
     }
 }
 
@@ -162,10 +164,10 @@ impl Protocol for Connection {
         loop {
             let start = input.len() - rest.len();
             match Command::take(&mut rest) {
-                Ok(_) if self.state.refusals > MAX_REFUSALS => {
-                    break link.fail("too many of its signatures were refused");
-                }
-                Ok(Some(command)) => requests.push((start, Request { admitted: self.state.admit(&command), command })),
+                Ok(Some(command)) => match self.state.log_in(&command, link) {
+                    Some(login) => requests.push((start, Request { login, command })),
+                    None => break rest = &input[start..],
+                },
                 Ok(None) => break,
                 Err(error) => break link.fail(error),
             }

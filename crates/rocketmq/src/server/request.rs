@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use junctionmq_core::Identity;
 use serde_json::Value;
 
 use crate::rules::{Refusal, excerpt, names};
@@ -15,7 +16,7 @@ const MAX_JSON_BYTES: usize = 2 << 20;
 pub struct Request<'a> {
     pub command: Command<'a>,
     /// What became of its credentials.
-    pub admitted: Result<(), Refusal>,
+    pub login: Result<Identity, Refusal>,
 }
 
 impl Request<'_> {

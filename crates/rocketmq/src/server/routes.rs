@@ -19,10 +19,10 @@ const INHERIT: u8 = 1;
 const READS_STANDARD_JSON: i32 = 401;
 
 impl Batch<'_> {
-    pub fn route(&mut self, request: &Request<'_>) -> Answer {
+    pub fn route(&mut self, request: &Request<'_>, is_admitted: bool) -> Answer {
         let (topic, settings) = (request.text("topic")?, self.state.rocketmq.settings());
         let spec = match topics::describe(&mut self.core, settings, topic) {
-            Err(_) if request.admitted.is_ok() => topics::require(&mut self.core, settings, topic)?.clone(),
+            Err(_) if is_admitted => topics::require(&mut self.core, settings, topic)?.clone(),
             described => described?,
         };
         let queues = json!({

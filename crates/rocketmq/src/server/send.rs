@@ -199,7 +199,8 @@ impl Batch<'_> {
         let topic = names::dead_letter_topic(group);
         topics::ensure(&mut self.core, &topic, 1)?;
         content.remove(&retry::DELAY_PROPERTIES);
-        self.store(&topic, None, content, Hold::Until(None))
+        let (channel, message) = (self.state.channel, content.to_stored(&mut self.state.buffer));
+        Ok(self.core.on_behalf(|core| core.send_to_topic(channel, &topic, message))?)
     }
 
     pub fn store(

@@ -18,7 +18,7 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, DecodeError> {
 }
 
 /// Copies `body` with quotes around each key that lacks them. Whatever else is wrong is left for the JSON parser.
-fn quote_keys(mut body: &[u8]) -> Result<Vec<u8>, DecodeError> {
+pub fn quote_keys(mut body: &[u8]) -> Result<Vec<u8>, DecodeError> {
     let mut out = Vec::with_capacity(body.len());
     let (mut open, mut at_key) = (Vec::new(), false);
     while let Some(&first) = body.first() {

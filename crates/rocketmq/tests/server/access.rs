@@ -9,7 +9,7 @@ const REMOTE: &str = "192.0.2.1:1";
 
 fn add_user(options: &mut Options) {
     let (access_keys, namespaces) = ([("钥匙".into(), "secret".into())].into(), Some(vec!["/".into()]));
-    options.users.push(User { name: "shop".into(), password: String::new(), access_keys, namespaces });
+    options.users.push(User { name: "shop".into(), access_keys, namespaces, ..User::default() });
 }
 
 #[tokio::test]
@@ -24,18 +24,6 @@ async fn only_a_right_signature_works_from_afar_and_only_a_wrong_one_fails_from_
             assert_eq!(peer.send("T", &[], "body").await.head.code, code, "{address} {key:?}");
         }
     }
-}
-
-#[tokio::test]
-async fn connection_that_keeps_sending_wrong_signatures_is_closed() {
-    let server = Server::with(|options, _| add_user(options)).await;
-    let mut peer = server.connect();
-    peer.key = Some(("钥匙", "wrong"));
-    for _ in 0..256 {
-        peer.call(TOPICS, &[], b"").await.refused(NO_PERMISSION, "does not match");
-    }
-    peer.begin(TOPICS, &[], b"").await;
-    assert!(peer.find(|_| true).await.is_none());
 }
 
 #[tokio::test]

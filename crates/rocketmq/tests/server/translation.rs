@@ -37,8 +37,7 @@ impl Format for Other {
 
 async fn with_session() -> (Server, Session<()>, ChannelId) {
     let server = Server::with(|options, _| options.formats.0.push(&Other)).await;
-    let address = ([127, 0, 0, 1], 1).into();
-    let mut session = server.broker.client(address, address, "/").open_unidentified().unwrap();
+    let mut session = server.broker.operator().session("/").unwrap();
     let channel = session.lock().open_channel(Pacing::Prefetch).unwrap();
     (server, session, channel)
 }

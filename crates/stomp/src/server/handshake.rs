@@ -18,8 +18,8 @@ const MIN_HEART_BEAT_MS: u32 = 100;
 /// However often a client offers to beat, it may be silent for this long.
 const MIN_SILENCE: Duration = Duration::from_secs(1);
 
-/// Logs the client in and writes `CONNECTED`.
-pub fn accept(client: &Client, frame: &Frame<'_>, link: &mut Link) -> Result<(Session<Reply>, State), Error> {
+/// Logs the client in and writes `CONNECTED`. With `None` the login takes time, and the frame must come again.
+pub fn accept(client: &Client, frame: &Frame<'_>, link: &mut Link) -> Result<Option<(Session<Reply>, State)>, Error> {
     if !matches!(frame.command, Command::Connect | Command::Stomp) {
         return Err(refusal(format!("{} came before CONNECT", frame.command.name())));
     }
@@ -29,13 +29,16 @@ pub fn accept(client: &Client, frame: &Frame<'_>, link: &mut Link) -> Result<(Se
         .ok_or_else(|| refusal("heart-beat must be two numbers of milliseconds, such as 10000,10000"))?;
     let client_id = name(frame, "client-id")?.filter(|id| !id.is_empty());
 
-    let identity = client.authenticate(credentials(frame)).map_err(refusal)?;
+    let Some(identity) = link.log_in(client, credentials(frame)).transpose().map_err(refusal)? else { return Ok(None) };
     // As in ActiveMQ, `host` selects nothing: most clients put the server's address there.
     let mut session = client.open(&identity, None).map_err(refusal)?;
     // In the form of ActiveMQ's connection ids, so that message ids and temporary names are in its forms too.
     let id = format!("ID:stomp-{:016x}:1", RandomState::new().hash_one(client.peer()));
     let channel = {
         let core = &mut session.lock();
+        core.introduce(client, "STOMP");
+        let properties = client_id.iter().map(|id| ("connection_name", *id)).collect();
+        core.describe_client(properties, [("version", version.name())].into());
         client_id.map(|client_id| claim_client_id(core, client_id, &id)).transpose()?;
         core.open_channel(Pacing::Prefetch)?
     };
@@ -53,7 +56,7 @@ pub fn accept(client: &Client, frame: &Frame<'_>, link: &mut Link) -> Result<(Se
     let interval = |ms: u32| (ms > 0).then(|| Duration::from_millis(ms.into()));
     let silence_limit = interval(client_beat_ms).map(|interval| MIN_SILENCE.max(interval * 2));
     link.establish(interval(our_beat_ms / 2), silence_limit);
-    Ok((session, State::new(version, id, client_id.map(String::from), channel)))
+    Ok(Some((session, State::new(version, id, client_id.map(String::from), channel))))
 }
 
 fn credentials<'f>(frame: &'f Frame<'_>) -> Credentials<'f> {

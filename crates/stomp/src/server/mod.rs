@@ -87,6 +87,7 @@ struct Connection {
 impl Connection {
     /// Takes the first frame from `input`, if it is whole.
     fn log_in(&mut self, input: &mut &[u8], link: &mut Link) {
+        let unused = *input;
         let (outcome, receipt) = match self.decoder.decode(Version::V1_0, input) {
             Ok(None) => return,
             Ok(Some(frame)) => {
@@ -95,7 +96,8 @@ impl Connection {
             Err(error) => (Err(refusal(error)), None),
         };
         match outcome {
-            Ok(open) => {
+            Ok(None) => *input = unused,
+            Ok(Some(open)) => {
                 self.decoder.max_body_bytes = self.client.options().max_message_bytes;
                 self.open = Some(open);
             }

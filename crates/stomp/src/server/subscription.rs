@@ -109,6 +109,7 @@ impl State {
         core.add_credit(channel, prefetch.into());
         let consumer = Consumer::start(core, channel, &destinations, options);
         let consumer = consumer.inspect_err(|_| core.close_channel(channel))?;
+        core.label_channel(channel, |label| (label.consumer_tag, label.prefetch) = (id.map(Into::into), prefetch));
         let id = id.map(String::from);
         self.subscriptions
             .insert(channel, Subscription { id, destinations, mode, transformation, consumer, is_browser });

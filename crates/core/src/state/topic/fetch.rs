@@ -18,7 +18,7 @@ use crate::model::{ObjectId, Position};
 use crate::state::Core;
 use crate::state::journal::BatchNumber;
 use crate::state::upkeep::Timer;
-use crate::{ChannelId, ConsumerId, Event, Fetched, Take, TopicEvent, TopicMessage};
+use crate::{ChannelId, ConsumerId, Count, Event, Fetched, Take, TopicEvent, TopicMessage};
 
 const MAX_MESSAGES: u32 = 1024;
 /// A fetch ends with the message that brings it to this size.
@@ -194,7 +194,17 @@ impl Core {
         self.set_timer(Timer::Fetch(id), alarm);
     }
 
-    fn answer(&mut self, id: ConsumerId, Fetch { channel, key, haul, .. }: Fetch) {
+    fn answer(&mut self, id: ConsumerId, Fetch { channel, key, job, haul, .. }: Fetch) {
+        let messages = &haul.fetched.messages;
+        match job {
+            Job::Pull(at) => self.count_from(channel, at.queue, Count::DeliveredAuto, messages.len()),
+            Job::Pop(leasing) => {
+                let (topic, again) = (leasing.watched()[0].0, messages.iter().filter(|it| it.attempt > 1).count());
+                self.count_from(channel, topic, Count::Delivered, messages.len());
+                self.count_from(channel, topic, Count::Redelivered, again);
+            }
+            Job::Lookup(_) => {}
+        }
         self.fetches.by_channel.remove(&(channel, id));
         self.send(channel, haul.batch, Event::Topic(channel, TopicEvent::Fetched(key, haul.fetched)));
     }

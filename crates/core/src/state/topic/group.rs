@@ -57,7 +57,7 @@ impl Core {
     }
 
     /// Deletes the cursors of a topic or group.
-    pub(super) fn remove_cursors(&mut self, id: ObjectId) {
+    pub(in crate::state) fn remove_cursors(&mut self, id: ObjectId) {
         for cursor in self.model.cursors(id) {
             self.remove_named(cursor);
             self.rouse_fetches(cursor, None);

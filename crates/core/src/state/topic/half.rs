@@ -19,7 +19,7 @@ use crate::model::{ObjectId, Position};
 use crate::state::publish::entry_of;
 use crate::state::session::check_handles;
 use crate::state::{Core, SessionId};
-use crate::{ChannelId, Error, Event, Sent, Target, TopicEvent, UNDECIDED_TOPIC};
+use crate::{ChannelId, Error, Event, Resource, Right, Sent, Target, TopicEvent, UNDECIDED_TOPIC};
 
 /// A check that finds every checker's output full is tried again this much later, and does not count.
 const BUSY_RETRY_MS: u64 = 1000;
@@ -85,6 +85,12 @@ impl Core {
         let time = self.now + millis(immunity.unwrap_or(self.options.topics.check_immunity));
         self.place(namespace, HALF_LANE, Entry { time, group: short_hash(checker), ..entry_of(&message, span) });
         self.owe(channel, self.journal.open());
+        self.count_publish(
+            (channel, namespace),
+            &[Target::Exchange(topic)],
+            message.body.len(),
+            [namespace].into_iter(),
+        );
         self.charge(session, span.len as usize);
         Ok(Sent { number: span.address, partition, offset: None, refused: false })
     }
@@ -108,7 +114,7 @@ impl Core {
         found.is_some()
     }
 
-    fn find_held(&mut self, session: SessionId, lane: u16, number: Address) -> Option<(Position, Entry)> {
+    pub fn find_held(&mut self, session: SessionId, lane: u16, number: Address) -> Option<(Position, Entry)> {
         self.locate(self.namespace_of(session).ok()?, lane, number)
     }
 
@@ -125,6 +131,9 @@ impl Core {
             return;
         }
         let mut channels = self.checkers.serving(at.queue, checker);
+        channels.retain(|channel| {
+            self.permit(self.channels[channel].session, Right::Write, Resource::Topic(topic)).is_ok()
+        });
         let absent = channels.is_empty();
         channels.retain(|channel| self.sessions[&self.channels[channel].session].has_output_room());
         if channels.is_empty() && !absent {

@@ -17,7 +17,6 @@ use super::publish::Sender;
 use super::{Core, SessionId, check_length, shortened};
 use crate::model::object::{Arrival, Object};
 use crate::model::queue::SCHEDULE_LANE;
-use crate::model::topic::millis;
 use crate::model::{ObjectId, Position};
 use crate::{
     ChannelId, DEAD_LETTER_QUEUE, DeleteIf, Error, ErrorKind, PartitionInfo, Sent, Target, TopicMessage, TopicSpec,
@@ -101,19 +100,10 @@ impl Core {
             }
             Err(_) => self.create(object)?,
         };
-        self.set_retention(id);
+
         self.touch(id);
         self.rouse_fetches(id, None);
         Ok(())
-    }
-
-    /// Gives a topic's queue its limits. They are not stored, since the broker's may differ at each start.
-    pub(super) fn set_retention(&mut self, id: ObjectId) {
-        let (Some(queue), defaults) = (self.model.queues.get_mut(&id), &self.options.topics) else { return };
-        if let Some(&TopicSpec { max_age, max_bytes, .. }) = queue.topic().map(|topic| &topic.spec) {
-            queue.rules.max_age_ms = max_age.or(defaults.max_age).map(millis);
-            queue.rules.max_bytes = max_bytes.or(defaults.max_bytes);
-        }
     }
 
     pub fn topic_spec(&mut self, session: SessionId, name: &str) -> Option<&TopicSpec> {

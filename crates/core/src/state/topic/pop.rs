@@ -195,7 +195,10 @@ impl Core {
         let found = self.find_lease(session, reading, receipt).filter(|_| named);
         match (found, dead_letters) {
             (None, _) => {}
-            (Some((at, _)), None) => self.end_pop_lease(at),
+            (Some((at, _)), None) => {
+                self.count_popped_ack(session, at.queue);
+                self.end_pop_lease(at);
+            }
             (Some((at, _)), Some(topic)) => {
                 self.remove(at, Fate::GiveUp(topic.into()));
                 self.move_cached();

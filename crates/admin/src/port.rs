@@ -1,0 +1,181 @@
+//! Serves one HTTP connection: `/healthz` at all times, and the other routes once the broker is open.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use axum::extract::{Request, State};
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::{Json, Router};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use serde_json::json;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::watch;
+use tower::ServiceExt;
+
+use crate::{ApiError, ApiResult, App, guard, metrics};
+
+/// How long a connection may take to send a request's headers, or stay idle between requests.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most that a request's line and headers take.
+const MAX_HEAD_BYTES: usize = 64 << 10;
+
+/// What a broker is doing, as `/healthz` reports it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// It is recovering its store and serves no clients yet.
+    Starting,
+    /// It serves clients.
+    Leader,
+}
+
+/// The connection that a request came on. Each request carries it as an extension.
+#[derive(Debug, Clone, Copy)]
+pub struct Socket {
+    /// The client's address.
+    pub peer: SocketAddr,
+    /// The address that it reached.
+    pub local: SocketAddr,
+    /// What its listener serves.
+    pub door: Door,
+}
+
+/// What a listener serves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Door {
+    /// The console, the API, and the metrics behind a login.
+    Console,
+    /// Only the metrics, with no login.
+    Metrics,
+    /// Only the way to the console, for those who look where ActiveMQ has its own.
+    Redirect,
+}
+
+/// The HTTP routes of one broker.
+#[derive(Debug, Clone)]
+pub struct Api {
+    role: watch::Receiver<Role>,
+    opened: Arc<OnceLock<Routers>>,
+}
+
+#[derive(Debug)]
+struct Routers {
+    console: Router,
+    metrics: Router,
+    redirect: Router,
+}
+
+impl Api {
+    /// Answers for a broker whose current role is in `role`. Until it is [opened](Api::open), only `/healthz` works.
+    pub fn new(role: watch::Receiver<Role>) -> Self {
+        Self { role, opened: Arc::default() }
+    }
+
+    /// Starts to serve every route.
+    pub fn open(&self, app: App) {
+        self.opened.get_or_init(|| Routers {
+            console: crate::routes().with_state(app.clone()),
+            metrics: metrics::open_routes().with_state(app.clone()),
+            redirect: Router::new().fallback(redirect).with_state(app),
+        });
+    }
+
+    /// Answers the requests of one connection until it closes.
+    pub async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, socket: Socket) {
+        let answer = |request| async move { Ok::<_, std::convert::Infallible>(self.answer(request, socket).await) };
+        let served = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(REQUEST_TIMEOUT)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(stream), service_fn(answer));
+        if let Err(error) = served.await {
+            tracing::debug!(%error, "HTTP connection closed");
+        }
+    }
+
+    async fn answer(&self, mut request: Request<Incoming>, socket: Socket) -> Response {
+        request.extensions_mut().insert(socket);
+        if let Some(uri) = without_trailing_slash(request.uri()) {
+            *request.uri_mut() = uri;
+        }
+        let router = self.opened.get().map(|routers| match socket.door {
+            Door::Console => &routers.console,
+            Door::Metrics => &routers.metrics,
+            Door::Redirect => &routers.redirect,
+        });
+        let mut response = match (router, guard::check_origin(request.method(), request.headers())) {
+            _ if request.uri().path() == "/healthz" => self.health(),
+            (_, Err(refusal)) => refusal.into_response(),
+            (Some(router), Ok(())) => router.clone().oneshot(request).await.into_response(),
+            (None, Ok(())) => ApiError::unavailable("the broker is starting").into_response(),
+        };
+        let headers = response.headers_mut();
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        response
+    }
+
+    fn health(&self) -> Response {
+        let (status, name) = match *self.role.borrow() {
+            Role::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting"),
+            Role::Leader => (StatusCode::OK, "leader"),
+        };
+        (status, Json(json!({ "role": name }))).into_response()
+    }
+}
+
+async fn redirect(State(app): State<App>, headers: HeaderMap) -> ApiResult<Redirect> {
+    let console = app.node.listeners.iter().find(|listener| listener.protocol == "http");
+    let console = console.ok_or_else(|| ApiError::not_found("the console's listener is switched off"))?;
+    let asked = guard::host(&headers).ok_or_else(|| ApiError::bad_request("the request has no Host"))?;
+    let scheme = if console.tls { "https" } else { "http" };
+    Ok(Redirect::temporary(&format!("{scheme}://{}:{}/", asked.host(), console.address.port())))
+}
+
+/// Flower and MassTransit ask for `/api/queues/`, and rabbit-hole for most lists in that way.
+fn without_trailing_slash(uri: &Uri) -> Option<Uri> {
+    let path = uri.path().strip_suffix('/').filter(|path| path.starts_with("/api/") || path.starts_with("/metrics"))?;
+    uri.query().map_or_else(|| path.parse(), |query| format!("{path}?{query}").parse()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    async fn get(api: &Api, path: &str) -> String {
+        let (mut client, server) = tokio::io::duplex(4096);
+        let request = format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
+        client.write_all(request.as_bytes()).await.unwrap();
+        let address = "127.0.0.1:1".parse().unwrap();
+        api.serve(server, Socket { peer: address, local: address, door: Door::Console }).await;
+        let mut response = String::new();
+        client.read_to_string(&mut response).await.unwrap();
+        response
+    }
+
+    #[tokio::test]
+    async fn health_is_unavailable_until_the_broker_leads() {
+        let (role, watched) = watch::channel(Role::Starting);
+        let api = Api::new(watched);
+        let response = get(&api, "/healthz").await;
+        assert!(response.starts_with("HTTP/1.1 503") && response.ends_with(r#"{"role":"starting"}"#), "{response}");
+
+        role.send_replace(Role::Leader);
+        let response = get(&api, "/healthz").await;
+        assert!(response.starts_with("HTTP/1.1 200") && response.ends_with(r#"{"role":"leader"}"#), "{response}");
+    }
+
+    #[tokio::test]
+    async fn other_routes_are_unavailable_during_recovery() {
+        let response = get(&Api::new(watch::channel(Role::Starting).1), "/api/overview").await;
+        assert!(response.starts_with("HTTP/1.1 503") && response.contains("the broker is starting"), "{response}");
+    }
+}
