@@ -24,6 +24,7 @@ TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
 HOST = "127.0.0.1"
 
 AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT = 5672, 15672, 15692, 61613, 61616
+WEB_PORTS = (HTTP_PORT, METRICS_PORT, 8161)
 NAME_SERVER_PORT, GRPC_PORT = 9876, 8081
 ROCKETMQ_PORTS = (NAME_SERVER_PORT, GRPC_PORT, 10909, 10911)
 # Linux gives outgoing connections the ports 32768 to 60999. These ranges stay clear of them, so a

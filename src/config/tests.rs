@@ -32,8 +32,15 @@ fn the_example_file_is_read_as_it_says() {
     assert_eq!(config.users["shop"], User { access_keys, vhosts, ..User::new("change me") });
     assert_eq!(config.listeners["orders"].namespace, "orders");
     assert_eq!(
-        addresses(&config)[..4],
-        ["amqp 127.0.0.1:5672", "http 127.0.0.1:15672", "openwire 127.0.0.1:61616", "orders 127.0.0.1:61617"]
+        addresses(&config)[..6],
+        [
+            "amqp 127.0.0.1:5672",
+            "console-redirect 127.0.0.1:8161",
+            "http 127.0.0.1:15672",
+            "metrics 127.0.0.1:15692",
+            "openwire 127.0.0.1:61616",
+            "orders 127.0.0.1:61617"
+        ]
     );
 }
 
@@ -73,7 +80,9 @@ fn the_offset_moves_default_ports_only() {
         addresses(&config),
         [
             "amqp [::1]:5682",
+            "console-redirect [::1]:8171",
             "http 0.0.0.0:80",
+            "metrics 127.0.0.1:15702",
             "openwire [::1]:61626",
             "rocketmq [::1]:10921",
             "rocketmq-grpc [::1]:8091",

@@ -149,6 +149,12 @@ impl Caller {
         Ok((session, channel))
     }
 
+    /// Opens a session that is only for looking at what any user of the vhost may see: names and counts.
+    pub fn inspect(&self, vhost: &str) -> ApiResult<Session<()>> {
+        self.enter(vhost)?;
+        Ok(self.operator().session(vhost)?)
+    }
+
     /// Carries out one batch of commands as this user. What they do is on disk after the [audit](Caller::audit).
     pub fn act<T>(&self, vhost: &str, commands: impl FnOnce(&mut Locked<'_, ()>) -> Result<T, Error>) -> ApiResult<T> {
         let (mut session, _) = self.session(vhost)?;

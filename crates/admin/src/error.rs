@@ -57,6 +57,11 @@ impl ApiError {
         Self::new(StatusCode::UNAUTHORIZED, reason)
     }
 
+    /// The object is in use, or has no room.
+    pub fn conflict(reason: impl ToString) -> Self {
+        Self::new(StatusCode::CONFLICT, reason)
+    }
+
     pub fn unavailable(reason: impl ToString) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, reason)
     }

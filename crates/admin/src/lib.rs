@@ -15,16 +15,19 @@ mod definitions;
 mod error;
 mod exchanges;
 mod extract;
+mod groups;
 mod guard;
 mod health;
 mod json;
 mod list;
+mod messages;
 mod metrics;
 mod node;
 mod policies;
 mod port;
 mod queues;
 mod statistics;
+mod topics;
 mod transfer;
 
 use std::net::SocketAddr;
@@ -100,11 +103,14 @@ fn routes() -> Router<App> {
         .merge(connections::routes())
         .merge(definitions::routes())
         .merge(exchanges::routes())
+        .merge(groups::routes())
         .merge(health::routes())
+        .merge(messages::routes())
         .merge(metrics::routes())
         .merge(node::routes())
         .merge(policies::routes())
         .merge(queues::routes())
+        .merge(topics::routes())
         .merge(transfer::routes())
         .fallback(async || ApiError::not_found("there is no such route"))
         .method_not_allowed_fallback(async || {
@@ -116,6 +122,11 @@ fn routes() -> Router<App> {
 /// Runs `work` off the threads that serve clients.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> ApiResult<T> + Send + 'static) -> ApiResult<T> {
     tokio::task::spawn_blocking(work).await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
+}
+
+/// Runs a long change to its end even if the client hangs up, so that it is never cut off from its audit.
+async fn detached<T: Send + 'static>(work: impl Future<Output = ApiResult<T>> + Send + 'static) -> ApiResult<T> {
+    tokio::spawn(work).await.map_err(|error| ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
 }
 
 /// The answer to a PUT.

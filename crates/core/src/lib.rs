@@ -25,6 +25,7 @@ pub use api::broker::Broker;
 pub use api::error::{Closed, Error, ErrorKind, StoreError};
 pub use api::event::{Delivery, Event, NameChange, NameKind};
 pub use api::locked::Locked;
+pub use api::manage::{BranchInfo, DeadLetterPlace, Progress, Recipient, SubscriberInfo, TopicInfo};
 pub use api::meter::{Churn, Count, Meter};
 pub use api::namespaces::{Limited, PermissionInfo, TopicPermissionInfo};
 pub use api::operator::Operator;
@@ -36,13 +37,14 @@ pub use api::report::{
 };
 pub use api::session::Session;
 pub use api::topic_types::{
-    Fetched, Filter, Lookup, PartitionInfo, Pop, Receipt, Sent, Take, TopicEvent, TopicMessage, TopicOptions,
-    TopicSpec, UNDECIDED_TOPIC,
+    DEAD_LETTER_TOPIC_PREFIX, Fetched, Filter, Lookup, PartitionInfo, Pop, Receipt, Sent, Take, TopicEvent,
+    TopicMessage, TopicOptions, TopicSpec, UNDECIDED_TOPIC,
 };
 pub use api::types::{
     Branch, ChannelId, ConsumerId, DeleteIf, Flow, Outcome, Pacing, Published, QueueInfo, Target, TransactionId, Watch,
 };
 pub use api::users::{AccessKeyInfo, UserInfo};
+pub use api::walk::{Action, Bookmark, Browsed, Choice, Holder, MessageState, Place, Tally, Walk};
 pub use spec::consumer::{ConsumerSpec, Sharing, StreamStart};
 pub use spec::exchange::{BindingSpec, ExchangeSpec};
 pub use spec::policy::{AppliedPolicies, ApplyTo, CheckedPolicy, Policy, PolicyKind};

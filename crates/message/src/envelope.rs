@@ -123,11 +123,28 @@ pub enum DeathReason {
     DeliveryLimit,
 }
 
+/// What gave a dead letter up, and so where a redrive takes it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DeathSite<'a> {
+    /// A queue.
+    Queue,
+    /// A group that pops from a topic.
+    Pops,
+    /// A group that pulls from a topic, and reads its retries in the one that is named here.
+    Retries(&'a str),
+    /// The checks of a half message, which its sender did not answer.
+    Checks,
+    /// A group whose protocol cannot express it.
+    Translation,
+}
+
 /// The times that one queue dead-lettered a message for one reason.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Death<'a> {
-    /// The queue that it left.
+    /// The queue that it left, or the group or checker that gave it up.
     pub queue: &'a str,
+    /// Which of those that is.
+    pub site: DeathSite<'a>,
     /// Why.
     pub reason: DeathReason,
     /// How often.
@@ -339,9 +356,36 @@ impl DeathReason {
     }
 }
 
+impl<'a> DeathSite<'a> {
+    fn encode(self, out: &mut Vec<u8>) {
+        match self {
+            Self::Queue => out.push(0),
+            Self::Pops => out.push(1),
+            Self::Retries(topic) => {
+                out.push(2);
+                out.put_blob(topic);
+            }
+            Self::Checks => out.push(3),
+            Self::Translation => out.push(4),
+        }
+    }
+
+    fn decode(input: &mut Reader<'a>) -> Result<Self, Malformed> {
+        Ok(match input.byte()? {
+            0 => Self::Queue,
+            1 => Self::Pops,
+            2 => Self::Retries(input.text()?),
+            3 => Self::Checks,
+            4 => Self::Translation,
+            _ => return Err(Malformed("unknown site of a death")),
+        })
+    }
+}
+
 impl<'a> Death<'a> {
     fn encode(&self, out: &mut Vec<u8>) {
         out.put_blob(self.queue);
+        self.site.encode(out);
         out.push(self.reason as u8);
         out.put_uint(self.count);
         out.push(self.first.into());
@@ -355,6 +399,7 @@ impl<'a> Death<'a> {
     fn decode(input: &mut Reader<'a>) -> Result<Self, Malformed> {
         Ok(Self {
             queue: input.text()?,
+            site: DeathSite::decode(input)?,
             reason: *DeathReason::STORED_ORDER.get(input.uint::<usize>()?).ok_or(Malformed("unknown death reason"))?,
             count: input.uint()?,
             first: input.flag()?,

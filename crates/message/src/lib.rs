@@ -8,6 +8,6 @@ mod envelope;
 mod value;
 mod view;
 
-pub use envelope::{Death, DeathReason, Envelope, Expiry, FormatId, Message, Producer, Schedule, Timestamp};
+pub use envelope::{Death, DeathReason, DeathSite, Envelope, Expiry, FormatId, Message, Producer, Schedule, Timestamp};
 pub use value::{MAX_NESTING, Table, Value};
 pub use view::{Body, Format, Formats, Keys, ReplyTo, TranslateError, View};

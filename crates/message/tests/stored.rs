@@ -54,6 +54,7 @@ proptest! {
     fn envelopes_round_trip(has: [bool; 11], text: [String; 4], number: [u64; 3], body: Vec<u8>) {
         let death = Death {
             queue: &text[0],
+            site: [DeathSite::Queue, DeathSite::Pops, DeathSite::Retries(&text[1]), DeathSite::Checks, DeathSite::Translation][number[1] as usize % 5],
             reason: DeathReason::DeliveryLimit,
             count: number[0],
             first: has[0],

@@ -22,5 +22,5 @@ pub use grpc::serve_grpc;
 pub use {
     message::RocketMqFormat,
     server::{Advertised, serve},
-    shared::{Conflict, ConflictingMember, RocketMq, Settings},
+    shared::{Conflict, ConflictingMember, Member, RocketMq, Settings},
 };

@@ -12,7 +12,7 @@ use crate::auth::{Administrator, Caller};
 use crate::extract::{self, Body, Path};
 use crate::list::Listing;
 use crate::statistics::{Statistics, TRAFFIC};
-use crate::{ApiError, ApiResult, App, blocking, created, json};
+use crate::{ApiError, ApiResult, App, blocking, created, detached, json};
 
 pub fn routes() -> Router<App> {
     Router::new().route("/api/vhosts", get(list)).route("/api/vhosts/{vhost}", get(show).put(put).delete(remove))
@@ -112,11 +112,11 @@ async fn put(
 }
 
 async fn remove(Administrator(caller): Administrator, Path(name): Path<String>) -> ApiResult<StatusCode> {
-    // In a task of its own, so that a client that hangs up cannot cut the audit off from the deletion.
-    let deletion = tokio::spawn(async move {
+    detached(async move {
         let (operator, doomed) = (caller.operator(), name.clone());
         blocking(move || Ok(operator.delete_namespace(&doomed)?)).await?;
         caller.audit("vhost.delete", Some(&name), &name, Value::Null).await
-    });
-    deletion.await.map_err(ApiError::unavailable)?.map(|()| StatusCode::NO_CONTENT)
+    })
+    .await
+    .map(|()| StatusCode::NO_CONTENT)
 }

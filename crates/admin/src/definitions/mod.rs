@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::auth::{Administrator, Caller};
 use crate::extract::{Body, Path, Query, Scope, flag};
-use crate::{ApiError, ApiResult, App, blocking};
+use crate::{ApiError, ApiResult, App, blocking, detached};
 use merge::{Merge, Mode, Report};
 
 pub fn routes() -> Router<App> {
@@ -68,9 +68,8 @@ async fn import(
     run(caller, definitions, if options.dry_run { Mode::Try } else { Mode::Add }).await.map(Json)
 }
 
-/// In a task of its own, so that a client that hangs up cannot cut the audit off from the changes.
 async fn run(caller: Caller, definitions: Definitions, mode: Mode) -> ApiResult<Report> {
-    let work = tokio::spawn(async move {
+    detached(async move {
         let merge = Merge::new(caller.clone(), mode);
         let report = blocking(move || Ok(merge.run(&definitions))).await?;
         if mode != Mode::Try && !report.created.is_empty() {
@@ -80,6 +79,6 @@ async fn run(caller: Caller, definitions: Definitions, mode: Mode) -> ApiResult<
             caller.operator().policies_applied().await;
         }
         Ok(report)
-    });
-    work.await.map_err(ApiError::unavailable)?
+    })
+    .await
 }

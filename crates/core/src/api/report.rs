@@ -187,6 +187,8 @@ pub struct QueueReport {
     pub memory_bytes: u64,
     /// How many consumers it has.
     pub consumers: usize,
+    /// Delivery is paused.
+    pub paused: bool,
     /// Some consumer could take a message now.
     pub has_room: bool,
     /// The name of its single active or its sole consumer.

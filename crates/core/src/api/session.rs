@@ -19,8 +19,8 @@ const MAX_WAITING_REPLIES: usize = 1 << 16;
 ///
 /// Dropping it returns unsettled deliveries, rolls back what is not prepared, and deletes what the session owns.
 pub struct Session<R> {
-    engine: Arc<Engine>,
-    id: SessionId,
+    pub(super) engine: Arc<Engine>,
+    pub(super) id: SessionId,
     wake: Arc<Notify>,
     replies: Slab<R>,
     /// Events taken from the core and not yet returned, each reply as its key. Here, they outlive a cancelled `next`.

@@ -13,6 +13,9 @@ use crate::StreamStart;
 /// Where a half message goes when its checks run out. Its first death names the topic that it was for.
 pub const UNDECIDED_TOPIC: &str = "TRANS_CHECK_MAX_TIME_TOPIC";
 
+/// Before a group's name, the topic of its dead letters.
+pub const DEAD_LETTER_TOPIC_PREFIX: &str = "%DLQ%";
+
 /// What a topic is declared with. Start from [`TopicSpec::new`] and change fields.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -130,6 +133,8 @@ pub struct Take {
     pub max_bytes: Option<u32>,
     /// How long it waits for a first match.
     pub wait: Duration,
+    /// The group that a pull is for. It finds nothing while that is [paused](crate::Locked::set_paused).
+    pub group: Option<Arc<str>>,
 }
 
 /// How a group leases messages.

@@ -198,6 +198,21 @@ impl<R> Locked<'_, R> {
             && self.core.acknowledge(self.session, (topic, group), receipt, Some(dead_letters))
     }
 
+    /// Sends a message that `group` has pulled and given up after so many `deliveries` to the topic `dead_letters`, which
+    /// is created if it is missing. Its envelope's exchange names the topic that it came from. A redrive takes it to
+    /// `retry_topic`.
+    pub fn give_up_pulled(
+        &mut self,
+        channel: ChannelId,
+        (group, retry_topic): (&str, &str),
+        deliveries: u32,
+        dead_letters: &str,
+        message: Message<'_>,
+    ) -> Result<Sent, Error> {
+        self.permit(Right::Read, Resource::Group(group))?;
+        self.core.give_up_pulled(channel, (group, retry_topic), deliveries, dead_letters, message)
+    }
+
     /// Replaces a lease by one that ends `invisible` from now. `None` if the receipt is no longer good.
     pub fn renew(&mut self, topic: &str, group: &str, receipt: Receipt, invisible: Duration) -> Option<Receipt> {
         self.permit_reading(topic, group).ok()?;

@@ -47,6 +47,13 @@ impl Page {
         self.summary.live.without(&self.leased)
     }
 
+    fn count_live(&self, index: u64, offsets: &Range<u64>) -> u64 {
+        if offsets.start <= offset_of(index, 0) && offset_of(index + 1, 0) <= offsets.end {
+            return self.summary.live.len();
+        }
+        self.summary.live.iter_from(0).filter(|slot| offsets.contains(&offset_of(index, *slot))).count() as u64
+    }
+
     fn set_alarm(&mut self, index: u64, time: Timestamp, alarms: &mut BTreeSet<(Timestamp, u64)>) {
         if time != self.alarm {
             alarms.remove(&(self.alarm, index));
@@ -240,6 +247,24 @@ impl Lane {
     /// The first live offset at or after `from`.
     pub fn next_live(&self, from: u64) -> Option<u64> {
         self.offsets(from, |page| page.summary.live).next()
+    }
+
+    /// The live offset at or after `from` that has `n` others before it. It reads no entries.
+    pub fn nth_live(&self, from: u64, mut n: u64) -> Option<u64> {
+        for (&index, page) in self.pages.range(from / PAGE_SLOTS..) {
+            let here = page.count_live(index, &(from..u64::MAX));
+            if n < here {
+                return self.offsets(from.max(offset_of(index, 0)), |page| page.summary.live).nth(n as usize);
+            }
+            n -= here;
+        }
+        None
+    }
+
+    pub fn count_live(&self, offsets: Range<u64>) -> u64 {
+        let pages = self.pages.range(offsets.start / PAGE_SLOTS..);
+        let within = pages.take_while(|(index, _)| offset_of(**index, 0) < offsets.end);
+        within.map(|(index, page)| page.count_live(*index, &offsets)).sum()
     }
 
     /// The first ready offset at or after `from`.

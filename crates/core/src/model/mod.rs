@@ -11,6 +11,7 @@ pub mod lane;
 pub mod object;
 pub mod page;
 pub mod pager;
+pub mod pause;
 pub mod queue;
 pub mod record;
 mod resend;
@@ -35,6 +36,7 @@ use lane::Lane;
 use object::{Binding, Object, Prepared};
 use page::Entry;
 use pager::{PageSource, Pager};
+use pause::Pauses;
 use queue::Queue;
 use record::{CHANGES_RECORD, Change, MESSAGE_RECORD};
 use resend::ResendWindow;
@@ -69,6 +71,7 @@ pub struct Model {
     pub queues: HashMap<ObjectId, Box<Queue>>,
     pub exchanges: HashMap<ObjectId, Box<Exchange>>,
     pub groups: HashMap<ObjectId, Group>,
+    pub pauses: Pauses,
     /// The exchange that keeps each binding.
     pub binding_sources: HashMap<ObjectId, ObjectId>,
     pub prepared: BTreeMap<ObjectId, Prepared>,
@@ -95,6 +98,7 @@ impl Model {
             queues: HashMap::default(),
             exchanges: HashMap::default(),
             groups: HashMap::default(),
+            pauses: Pauses::default(),
             binding_sources: HashMap::default(),
             prepared: BTreeMap::new(),
             stored: Shelf::default(),
@@ -187,6 +191,9 @@ impl Model {
 
     /// Whether the object outlives a restart.
     pub fn is_durable(&self, id: ObjectId) -> bool {
+        if let Some(target) = self.pauses.target(id) {
+            return self.is_durable(target);
+        }
         if let Some(source) = self.binding_sources.get(&id) {
             return self.is_durable(*source) && self.is_durable(self.exchanges[source].bindings[&id].destination);
         }
@@ -248,6 +255,7 @@ impl Model {
             Object::Cursor { topic, group } => return Ok(self.define_cursor(id, topic, group).is_some()),
             Object::Stored(stored) => return Ok(self.define_stored(id, stored).is_some()),
             Object::Binding(binding) => return Ok(self.bind(id, binding).is_some()),
+            Object::Pause { target } => return Ok(self.define_pause(id, target)),
             Object::Prepared(prepared) => _ = self.prepared.insert(id, prepared),
         }
         Ok(true)
@@ -275,6 +283,7 @@ impl Model {
         bindings.extend(self.exchanges.get(&id).into_iter().flat_map(|exchange| exchange.bindings.keys()));
         bindings.into_iter().for_each(|binding| self.remove(binding));
         self.cursors(id).into_iter().for_each(|cursor| self.remove(cursor));
+        self.remove_pause(id);
         self.unlist(id);
         if let Some(source) = self.binding_sources.remove(&id) {
             let destination = self.exchanges.get_mut(&source).and_then(|exchange| exchange.remove(id));

@@ -31,6 +31,10 @@ pub enum Object {
     },
     Binding(Binding),
     Prepared(Prepared),
+    /// Nothing is delivered from this queue, or to this group.
+    Pause {
+        target: ObjectId,
+    },
     Topic {
         namespace: ObjectId,
         name: Arc<str>,
@@ -62,6 +66,8 @@ pub struct Binding {
 pub struct Prepared {
     pub namespace: ObjectId,
     pub xid: Vec<u8>,
+    /// It is any transaction that has committed, and only the dead letters of its settlements remain to be made.
+    pub decided: bool,
     pub arrivals: Vec<Arrival>,
     /// The offsets that keep its messages alive, in the namespace's staging lane.
     pub staged: Vec<u64>,
@@ -129,6 +135,10 @@ impl Object {
                 out.push(5);
                 prepared.encode(out);
             }
+            Self::Pause { target } => {
+                out.push(10);
+                out.put_uint(*target);
+            }
             Self::Topic { namespace, name, spec } => {
                 out.push(6);
                 out.put_uint(*namespace);
@@ -177,6 +187,7 @@ impl Object {
                 arguments: Table::decode(input)?,
             }),
             5 => Self::Prepared(Prepared::decode(input)?),
+            10 => Self::Pause { target: input.uint()? },
             6 => Self::Topic { namespace: input.uint()?, name: input.text()?.into(), spec: TopicSpec::decode(input)? },
             7 => Self::Group { namespace: input.uint()?, name: input.text()?.into(), settings: Table::decode(input)? },
             8 => Self::Cursor { topic: input.uint()?, group: input.uint()? },
@@ -213,6 +224,7 @@ impl Prepared {
     fn encode(&self, out: &mut Vec<u8>) {
         out.put_uint(self.namespace);
         out.put_blob(&self.xid);
+        out.push(self.decided.into());
         out.put_list(&self.arrivals, |out, arrival| {
             out.put_uint(arrival.queue);
             out.put_option(arrival.priority, Vec::push);
@@ -253,6 +265,7 @@ impl Prepared {
         Ok(Self {
             namespace: input.uint()?,
             xid: input.blob()?.to_vec(),
+            decided: input.flag()?,
             arrivals: input.list(arrival)?,
             staged: input.list(Reader::uint)?,
             settlements: input.list(|input| Ok((Position::decode(input)?, outcome(input)?)))?,

@@ -17,6 +17,9 @@ use super::queue::Queue;
 use super::{Model, ObjectId};
 use crate::{QueueKind, TopicSpec};
 
+/// In a cursor, the lane of dead letters that were redriven to its group. One that no pop has taken has the time 0.
+pub const REDRIVE_LANE: u16 = TopicSpec::MAX_PARTITIONS;
+
 /// What a queue of the model is for.
 #[derive(Default)]
 pub enum Role {

@@ -9,7 +9,7 @@ use super::scan::Scan;
 use super::session::check_handles;
 use super::{Core, SessionId};
 use crate::model::ObjectId;
-use crate::{ChannelId, ConsumerId, ConsumerSpec, Count, Error, ErrorKind, Event, Sharing};
+use crate::{ChannelId, ConsumerId, ConsumerSpec, Count, Error, ErrorKind, Event, QueueKind, Sharing};
 
 pub struct Consumer {
     pub session: SessionId,
@@ -29,7 +29,12 @@ impl Core {
         let queue = self.usable_queue(session, name)?;
         check_handles(self.session(session)?.consumers, "consumers")?;
         let first = self.desk(queue).consumers.first().copied();
-        if first.is_some_and(|first| [self.consumers[&first].spec.sharing, spec.sharing].contains(&Sharing::Sole)) {
+        let rules = &self.model.queues[&queue].rules;
+        // A single active consumer needs others to stand by, so RabbitMQ refuses a sole one even while there are none.
+        let needs_standby = rules.single_active && rules.kind == QueueKind::Classic && spec.sharing == Sharing::Sole;
+        if needs_standby
+            || first.is_some_and(|first| [self.consumers[&first].spec.sharing, spec.sharing].contains(&Sharing::Sole))
+        {
             let text = format!("{} in exclusive use", self.subject(namespace, "queue", name));
             return Err(ErrorKind::AccessRefused.because(text));
         }
@@ -120,7 +125,7 @@ impl Core {
         }
         self.mark_used(queue);
         self.catch_up(queue);
-        let Some(position) = self.first_to_serve(queue) else {
+        let Some(position) = self.first_to_serve(queue).filter(|_| !self.model.is_paused(queue)) else {
             self.count_from(channel, queue, Count::GotNothing, 1);
             return Ok(false);
         };

@@ -1,6 +1,6 @@
 //! Turns a message that died in a queue into a new one, and routes that.
 
-use junctionmq_message::{Death, DeathReason, Envelope, Expiry, Message};
+use junctionmq_message::{Death, DeathReason, DeathSite, Envelope, Expiry, Message};
 
 use super::Core;
 use super::publish::Sender;
@@ -25,7 +25,7 @@ impl Core {
         let mut message = message;
         let sender = if message.envelope.schedule.take().is_some() { Sender::Release } else { Sender::Client };
         let cause = cause.map(|cause| &cause[..cause.floor_char_boundary(MAX_CAUSE_BYTES)]);
-        record_death(&mut message.envelope, &name, reason, cause, self.now);
+        record_death(&mut message.envelope, (&name, DeathSite::Queue), reason, cause, self.now);
         let kept = match &destination {
             DeadLetters::Exchange { name, routing_key } => {
                 let mut message = message.clone();
@@ -63,23 +63,25 @@ impl Core {
 /// Moves the death in this queue for this reason to the front, and the message's expiry into it.
 pub fn record_death<'a>(
     envelope: &mut Envelope<'a>,
-    queue: &'a str,
+    (queue, site): (&'a str, DeathSite<'a>),
     reason: DeathReason,
     cause: Option<&'a str>,
     time: u64,
 ) {
     let expiry = std::mem::replace(&mut envelope.expiry, Expiry::Never);
-    let death = match envelope.deaths.iter().position(|death| (death.queue, death.reason) == (queue, reason)) {
-        Some(index) => {
-            let earlier = envelope.deaths.remove(index);
-            Death { count: earlier.count + 1, cause, ..earlier }
-        }
-        None => {
-            let routing_keys = [envelope.routing_key].into_iter().chain(envelope.cc.iter().copied()).collect();
-            let (first, exchange) = (envelope.deaths.is_empty(), envelope.exchange);
-            Death { queue, reason, count: 1, first, time, exchange, routing_keys, expiry, cause }
-        }
-    };
+    let death =
+        match envelope.deaths.iter().position(|death| (death.queue, death.site, death.reason) == (queue, site, reason))
+        {
+            Some(index) => {
+                let earlier = envelope.deaths.remove(index);
+                Death { count: earlier.count + 1, cause, ..earlier }
+            }
+            None => {
+                let routing_keys = [envelope.routing_key].into_iter().chain(envelope.cc.iter().copied()).collect();
+                let (first, exchange) = (envelope.deaths.is_empty(), envelope.exchange);
+                Death { queue, site, reason, count: 1, first, time, exchange, routing_keys, expiry, cause }
+            }
+        };
     envelope.deaths.insert(0, death);
 }
 

@@ -20,7 +20,7 @@ pub type Turn = (Reverse<i32>, u64, ConsumerId);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Standing {
     InLine,
-    /// Its own prefetch is used up, or another consumer is the active one.
+    /// Its own prefetch is used up, another consumer is the active one, or its queue is paused.
     Waiting,
     WindowFull,
     OutputFull,

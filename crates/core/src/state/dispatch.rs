@@ -65,13 +65,15 @@ impl Core {
         let copy = spec.browse || self.model.queues[&queue].is_stream();
         let stands_by =
             !copy && self.desks[&queue].active.is_some_and(|active| active != id || self.is_handing_over(queue));
-        let obstacle = if stands_by || spec.prefetch.is_some_and(|limit| consumer.held >= limit && !spec.auto_ack) {
-            Some(Standing::Waiting)
-        } else if !self.channels[&consumer.channel].has_room(spec.auto_ack) {
-            Some(Standing::WindowFull)
-        } else {
-            (!self.sessions[&consumer.session].has_output_room()).then_some(Standing::OutputFull)
-        };
+        let is_paused = !spec.browse && self.model.is_paused(queue);
+        let obstacle =
+            if stands_by || is_paused || spec.prefetch.is_some_and(|limit| consumer.held >= limit && !spec.auto_ack) {
+                Some(Standing::Waiting)
+            } else if !self.channels[&consumer.channel].has_room(spec.auto_ack) {
+                Some(Standing::WindowFull)
+            } else {
+                (!self.sessions[&consumer.session].has_output_room()).then_some(Standing::OutputFull)
+            };
         (
             Receiver {
                 channel: consumer.channel,

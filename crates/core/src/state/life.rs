@@ -76,6 +76,7 @@ impl Core {
             core.mark_used(queue);
             core.defer(queue);
         }
+        core.recover_verdicts();
         core
     }
 

@@ -15,6 +15,7 @@ mod exchanges;
 mod flow;
 pub mod journal;
 mod life;
+mod manage;
 mod moves;
 mod namespaces;
 mod output;
@@ -32,6 +33,7 @@ mod stored;
 mod topic;
 mod transaction;
 mod upkeep;
+mod verdict;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;

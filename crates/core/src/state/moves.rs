@@ -51,11 +51,24 @@ pub struct Moves {
     pub cold: bool,
     /// Queues whose expiry waits for the line to shorten.
     pub waiting: Vec<ObjectId>,
+    /// How many have left the line.
+    done: u64,
+    /// Objects to drop, each once so many are done.
+    verdicts: VecDeque<(u64, ObjectId)>,
 }
 
 impl Moves {
     pub fn is_empty(&self) -> bool {
         self.line.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.line.len()
+    }
+
+    /// Has an object dropped in the batch that carries out the last of the moves that are in line now.
+    pub fn drop_when_done(&mut self, object: ObjectId) {
+        self.verdicts.push_back((self.done + self.line.len() as u64, object));
     }
 
     pub fn is_backed_up(&self) -> bool {
@@ -99,6 +112,10 @@ impl Core {
     /// Carries out the first move in line, given its message.
     pub(super) fn move_first(&mut self, stored: Result<Bytes, ReadError>) {
         let Some((position, span, fate)) = self.moves.line.pop_front() else { return };
+        self.moves.done += 1;
+        while let Some((_, object)) = self.moves.verdicts.pop_front_if(|(count, _)| *count <= self.moves.done) {
+            self.drop_object(object);
+        }
         if self.moves.line.len() == BACKED_UP / 2 {
             std::mem::take(&mut self.moves.waiting).into_iter().for_each(|queue| self.resume(queue));
             self.make_room();

@@ -40,6 +40,18 @@ pub struct Transaction {
     sequences: BTreeMap<u64, u64>,
 }
 
+impl Transaction {
+    /// The queue of each message that it sends.
+    pub(super) fn targets(&self) -> impl Iterator<Item = ObjectId> {
+        self.arrivals.iter().map(|arrival| arrival.queue)
+    }
+
+    /// The entries that it settles.
+    pub(super) fn settled(&self) -> impl Iterator<Item = Position> {
+        self.settlements.iter().filter(|settlement| !settlement.lease.copy).map(|settlement| settlement.lease.position)
+    }
+}
+
 struct Settlement {
     channel: ChannelId,
     tag: u64,
@@ -89,7 +101,8 @@ impl Core {
     pub fn prepared_branches(&mut self, session: SessionId) -> Vec<Vec<u8>> {
         self.await_topology(session);
         let namespace = self.namespace_of(session).ok();
-        let own = self.model.prepared.values().filter(|prepared| Some(prepared.namespace) == namespace);
+        let own =
+            self.model.prepared.values().filter(|prepared| Some(prepared.namespace) == namespace && !prepared.decided);
         own.map(|prepared| prepared.xid.clone()).collect()
     }
 
@@ -191,7 +204,7 @@ impl Core {
         });
         let settlements =
             persistent.map(|settlement| (settlement.lease.position, settlement.outcome.clone())).collect();
-        Prepared { namespace: *namespace, xid, arrivals, staged: staged.clone(), settlements }
+        Prepared { namespace: *namespace, xid, decided: false, arrivals, staged: staged.clone(), settlements }
     }
 
     /// Frees a transaction from its sessions.
@@ -232,16 +245,19 @@ impl Core {
     pub fn commit(&mut self, channel: ChannelId, id: TransactionId) -> Result<Published, Error> {
         let (session, _) = self.context(channel)?;
         let transaction = self.end_transaction(id)?;
-        let mut lasting = transaction.prepared.is_some();
+        let (mut lasting, mut verdicts) = (transaction.prepared.is_some(), Vec::new());
         for Settlement { channel, lease, outcome, .. } in &transaction.settlements {
             lasting |= !lease.copy && self.model.entry(lease.position).is_some_and(|entry| !entry.transient);
             self.count_settlement(*channel, lease, outcome);
+            let moves = self.moves.len();
             self.end_lease(session, *channel, lease, outcome);
+            verdicts.extend((self.moves.len() > moves).then(|| (lease.position, outcome.clone())));
             self.reopen_window(*channel);
         }
         let admitted = self.admit_all(transaction.arrivals);
         // Dead letters that are in memory join this batch too.
         self.move_cached();
+        self.log_verdicts(transaction.namespace, verdicts);
         if lasting || admitted.persistent {
             self.owe(channel, self.journal.latest());
         }
@@ -275,7 +291,7 @@ impl Core {
     pub(super) fn recover_transactions(&mut self) {
         let mut kept = BTreeSet::new();
         for (object, prepared) in self.model.prepared.clone() {
-            let Prepared { namespace, xid, arrivals, staged, settlements } = prepared;
+            let Prepared { namespace, xid, decided: false, arrivals, staged, settlements } = prepared else { continue };
             kept.extend(staged.iter().map(|offset| staging(namespace, *offset)));
             let settlements =
                 settlements.into_iter().filter(|(position, _)| self.model.set_leased(*position, true).is_some());

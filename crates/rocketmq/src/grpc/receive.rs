@@ -94,6 +94,7 @@ impl Call {
             filter: request.filter_expression.read()?.compile()?,
             max_messages: request.batch_size.max(1).cast_unsigned(),
             max_bytes: Some(BATCH_BYTES),
+            group: None,
             wait: Duration::from_millis(
                 request.long_polling_timeout.as_ref().map_or(LONG_POLL_MS, Time::ms).min(MAX_LONG_POLL_MS),
             ),

@@ -1,6 +1,6 @@
 //! The names of topics and groups, and those that the broker gives itself.
 
-use junctionmq_core::UNDECIDED_TOPIC;
+use junctionmq_core::{DEAD_LETTER_TOPIC_PREFIX, RETRY_TOPIC_PREFIX, UNDECIDED_TOPIC};
 
 use super::{Refusal, excerpt};
 
@@ -14,11 +14,9 @@ pub const TRACE_TOPIC: &str = "RMQ_SYS_TRACE_TOPIC";
 /// A responder makes this name from [`CLUSTER`].
 pub const REPLY_TOPIC: &str = "DefaultCluster_REPLY_TOPIC";
 
-const RETRY_PREFIX: &str = "%RETRY%";
-const DEAD_LETTER_PREFIX: &str = "%DLQ%";
 const MAX_TOPIC_CHARS: usize = 127;
 /// The name of a group's retry topic must fit the core's 255 bytes.
-const MAX_GROUP_CHARS: usize = 255 - RETRY_PREFIX.len();
+const MAX_GROUP_CHARS: usize = 255 - RETRY_TOPIC_PREFIX.len();
 pub const MAX_CLIENT_ID_BYTES: usize = 1024;
 
 /// RocketMQ keeps its own state in these, and lets no client send there.
@@ -76,19 +74,19 @@ pub fn check_changeable(topic: &str) -> Result<&str, Refusal> {
 }
 
 pub fn retry_topic(group: &str) -> String {
-    format!("{RETRY_PREFIX}{group}")
+    format!("{RETRY_TOPIC_PREFIX}{group}")
 }
 
 pub fn dead_letter_topic(group: &str) -> String {
-    format!("{DEAD_LETTER_PREFIX}{group}")
+    format!("{DEAD_LETTER_TOPIC_PREFIX}{group}")
 }
 
 /// The group whose retries `topic` holds.
 pub fn retry_group(topic: &str) -> Option<&str> {
-    topic.strip_prefix(RETRY_PREFIX)
+    topic.strip_prefix(RETRY_TOPIC_PREFIX)
 }
 
 /// The group whose dead letters `topic` holds.
 pub fn dead_letter_group(topic: &str) -> Option<&str> {
-    topic.strip_prefix(DEAD_LETTER_PREFIX)
+    topic.strip_prefix(DEAD_LETTER_TOPIC_PREFIX)
 }

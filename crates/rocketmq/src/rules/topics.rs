@@ -14,8 +14,11 @@ use crate::wire::code::response::NO_TOPIC;
 pub const DEFAULT_QUEUES: u16 = 4;
 /// The queues of [`TEMPLATE_TOPIC`], and so the most that a send can create.
 pub const TEMPLATE_QUEUES: u16 = 8;
+/// The attributes that give a topic its own retention.
+pub const RETENTION_MS: &str = "retention.ms";
+pub const RETENTION_BYTES: &str = "retention.bytes";
 /// These have a route from the start, and are stored once they are used. Tools ask for the cluster's by its name.
-const STANDING_TOPICS: [&str; 5] = [TEMPLATE_TOPIC, CLUSTER, REPLY_TOPIC, TRACE_TOPIC, UNDECIDED_TOPIC];
+pub const STANDING_TOPICS: [&str; 5] = [TEMPLATE_TOPIC, CLUSTER, REPLY_TOPIC, TRACE_TOPIC, UNDECIDED_TOPIC];
 /// A queue that has had more messages than this is no longer [young](is_young).
 const YOUNG_MESSAGES: u64 = 1 << 20;
 

@@ -10,14 +10,12 @@ use super::batch::{Answer, Batch};
 use super::request::{Members, Request, Response, parse};
 use super::routes::{READ, WRITE, data_version, permission};
 use crate::rules::groups::Group;
+use crate::rules::topics::{RETENTION_BYTES, RETENTION_MS};
 use crate::rules::{Refusal, excerpt, names, topics};
 use crate::wire::code::request::PUT_VALUE;
 use crate::wire::code::response::{NO_GROUP, NOT_FOUND, NOT_SUPPORTED};
 use crate::wire::within;
 
-/// The attributes that give a topic its own retention.
-const RETENTION_MS: &str = "retention.ms";
-const RETENTION_BYTES: &str = "retention.bytes";
 /// Among a topic's attributes, what tools set apart from them. No attribute's name has a comma.
 const IS_ORDERED: &str = ",order";
 const ORDER_CONFIG: &str = ",orderConf";
@@ -48,7 +46,7 @@ impl Batch<'_> {
     pub fn delete_topic(&mut self, request: &Request<'_>) -> Answer {
         let topic = names::check_changeable(request.text("topic")?)?;
         self.core.delete_topic(topic)?;
-        self.state.registry.lock().resets.retain(|(_, reset_topic, _), _| reset_topic != topic);
+        self.state.registry.lock().forget_topic(topic);
         Ok(Response::ok())
     }
 
@@ -124,9 +122,7 @@ impl Batch<'_> {
     pub fn delete_group(&mut self, request: &Request<'_>) -> Answer {
         let name = names::check_group(request.text("groupName")?)?;
         self.core.delete_group(name)?;
-        let mut registry = self.state.registry.lock();
-        registry.resets.retain(|(group, ..), _| group != name);
-        registry.delivered_by_group.remove(name);
+        self.state.registry.lock().forget_group(name);
         Ok(Response::ok())
     }
 

@@ -10,7 +10,6 @@ use super::batch::{Answer, Batch};
 use super::request::{Request, Response};
 use super::routes::queue_json;
 use crate::rules::{Refusal, names, topics};
-use crate::shared::Notice;
 use crate::wire::code::request::{EARLIEST_TIME, MIN_OFFSET};
 use crate::wire::code::response::{NO_GROUP, NOT_FOUND};
 use crate::wire::fastjson;
@@ -70,12 +69,10 @@ impl Batch<'_> {
         for queue in ids {
             let offset = self.reset_target(topic, queue, given, request.number("timestamp")?)?;
             self.core.commit_offset(topic, group, queue, offset)?;
-            self.state.registry.lock().resets.insert((group.to_owned(), topic.to_owned(), queue), offset);
+            self.state.registry.lock().note_reset(group, topic, queue, offset);
             table.push((queue_json(topic, queue), offset.into()));
         }
-        for consumer in self.state.registry.lock().members.consumers(group) {
-            consumer.peer.mailbox.notify(Notice::OffsetsReset { group: group.to_owned() });
-        }
+        self.core.audit("group.reset", group, [("topic", topic)].into());
         Ok(offset_table(table))
     }
 

@@ -47,6 +47,7 @@ pub fn take(request: &Request<'_>, filter: Filter, wait_ms: i64) -> Result<Take,
         max_messages: request.number::<i64>("maxMsgNums")?.clamp(1, MAX_MESSAGES) as u32,
         max_bytes: request.optional::<i64>("maxMsgBytes")?.and_then(|bytes| bytes.try_into().ok()).filter(|n| *n > 0),
         wait: Duration::from_millis(wait_ms.clamp(0, MAX_WAIT_MS).cast_unsigned()),
+        group: Some(request.group()?.into()),
     })
 }
 
@@ -62,7 +63,7 @@ impl Batch<'_> {
         let commit = if flags & COMMITS != 0 { request.number::<i64>("commitOffset")?.try_into().ok() } else { None };
 
         let place = (group_name.to_owned(), topic.to_owned(), queue);
-        let reset = self.state.registry.lock().resets.remove(&place);
+        let reset = self.state.registry.lock().note_pull(&place, self.state.number);
         let offset = match (u64::try_from(offset), reset) {
             (Ok(offset), _) if reset.is_none_or(|reset| reset == offset) => offset,
             _ => return self.moved(topic, queue, reset).map(Some),

@@ -12,7 +12,7 @@ use crate::message::Content;
 use crate::rules::groups::Group;
 use crate::rules::{Refusal, names, retry, topics};
 use crate::wire::code::request::{SEND, SEND_BATCH, SEND_REPLY};
-use crate::wire::properties::{self, ID, IMMUNITY_SECONDS, POP_RECEIPT, PRODUCER_GROUP, TRANSACTIONAL};
+use crate::wire::properties::{self, ID, IMMUNITY_SECONDS, POP_RECEIPT, PRODUCER_GROUP, RETRY_TOPIC, TRANSACTIONAL};
 use crate::wire::{OffsetId, batch, sys_flag, within};
 
 /// RocketMQ's limit on a body as it is sent, and on a whole batch.
@@ -196,11 +196,13 @@ impl Batch<'_> {
     }
 
     pub fn store_dead_letter(&mut self, group: &str, content: &mut Content<'_>) -> Result<Sent, Refusal> {
-        let topic = names::dead_letter_topic(group);
-        topics::ensure(&mut self.core, &topic, 1)?;
+        let (topic, retry_topic) = (names::dead_letter_topic(group), names::retry_topic(group));
         content.remove(&retry::DELAY_PROPERTIES);
-        let (channel, message) = (self.state.channel, content.to_stored(&mut self.state.buffer));
-        Ok(self.core.on_behalf(|core| core.send_to_topic(channel, &topic, message))?)
+        // The count goes into the message's death, so that a redrive, which drops that, starts it again.
+        let deliveries = std::mem::take(&mut content.retries);
+        let mut message = content.to_stored(&mut self.state.buffer);
+        message.envelope.exchange = content.get(RETRY_TOPIC).unwrap_or(&retry_topic);
+        Ok(self.core.give_up_pulled(self.state.channel, (group, &retry_topic), deliveries, &topic, message)?)
     }
 
     pub fn store(

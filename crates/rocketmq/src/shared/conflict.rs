@@ -101,13 +101,13 @@ pub(super) fn same(a: &Consumer, b: &Consumer) -> bool {
 }
 
 /// Broadcasting members share no offsets, and one that subscribes to nothing picks its queues by hand.
-fn disagree(a: &Consumer, b: &Consumer) -> bool {
+pub(super) fn disagree(a: &Consumer, b: &Consumer) -> bool {
     let is_harmless = a.broadcasts && b.broadcasts || wishes(a).next().is_none() || wishes(b).next().is_none();
     !is_harmless && !same(a, b)
 }
 
 /// The subscriptions that the application made. Its client library adds the retry topic.
-fn wishes(consumer: &Consumer) -> impl Iterator<Item = (&str, &Expression)> {
+pub(super) fn wishes(consumer: &Consumer) -> impl Iterator<Item = (&str, &Expression)> {
     let own = consumer.subscriptions.iter().filter(|(topic, _)| names::retry_group(topic).is_none());
     own.map(|(topic, subscription)| (topic.as_str(), &subscription.expression))
 }

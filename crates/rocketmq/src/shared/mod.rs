@@ -7,6 +7,7 @@ mod locks;
 mod mailbox;
 mod members;
 mod meter;
+mod operate;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use junctionmq_core::TopicSpec;
 use parking_lot::Mutex;
 
 pub use conflict::{Conflict, ConflictingMember};
@@ -21,6 +23,7 @@ pub(crate) use locks::Locks;
 pub(crate) use mailbox::{Asker, Mailbox, Notice, Relayed};
 pub(crate) use members::{Consumer, Members, Peer, Subscription};
 pub(crate) use meter::{Meter, now};
+pub use operate::Member;
 
 /// How a broker treats RocketMQ's clients. Start from the default and change fields.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,12 +63,43 @@ pub(crate) struct Registry {
     pub locks: Locks,
     /// By group, topic and queue, the offsets that were reset and that no consumer has been told of yet.
     pub resets: HashMap<(String, String, u16), u64>,
+    /// By the same, the connection that pulled last.
+    pub pullers: HashMap<(String, String, u16), u64>,
     pub sent: Meter,
     pub delivered: Meter,
     pub delivered_by_group: HashMap<String, Meter>,
 }
 
 impl Registry {
+    /// Has the group's consumers go on from an offset that was just stored.
+    pub fn note_reset(&mut self, group: &str, topic: &str, queue: u16, offset: u64) {
+        self.resets.insert((group.to_owned(), topic.to_owned(), queue), offset);
+        for consumer in self.members.consumers(group) {
+            consumer.peer.mailbox.notify(Notice::OffsetsReset { group: group.to_owned() });
+        }
+    }
+
+    /// Notes who pulls a group's queue, and returns the reset that it has not been told of.
+    pub fn note_pull(&mut self, place: &(String, String, u16), connection: u64) -> Option<u64> {
+        match self.pullers.get_mut(place) {
+            Some(puller) => *puller = connection,
+            None if place.2 < TopicSpec::MAX_PARTITIONS => _ = self.pullers.insert(place.clone(), connection),
+            None => {}
+        }
+        self.resets.remove(place)
+    }
+
+    pub fn forget_topic(&mut self, name: &str) {
+        self.resets.retain(|(_, topic, _), _| topic != name);
+        self.pullers.retain(|(_, topic, _), _| topic != name);
+    }
+
+    pub fn forget_group(&mut self, name: &str) {
+        self.resets.retain(|(group, ..), _| group != name);
+        self.pullers.retain(|(group, ..), _| group != name);
+        self.delivered_by_group.remove(name);
+    }
+
     pub fn count_delivered(&mut self, group: &str, messages: u64) {
         let now = now();
         self.delivered.count(messages, now);
@@ -100,7 +134,7 @@ impl RocketMq {
     }
 
     /// An id for a message whose sender gave none.
-    pub(crate) fn new_message_id(&self) -> String {
+    pub fn new_message_id(&self) -> String {
         // Tools take the first eight bytes of any id for a host and a port, and dial them if the port is in range.
         format!("{:016X}{:016X}", self.0.run | 1 << 30, self.next_number())
     }

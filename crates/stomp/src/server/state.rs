@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use junctionmq_core::{ChannelId, Locked, TransactionId};
-use junctionmq_jms::{Error, check_accepted};
+use junctionmq_jms::{Error, ErrorKind, check_accepted};
 
 use super::addresses::Addresses;
 use super::request::{Request, name};
@@ -125,6 +125,12 @@ impl State {
         if transaction.is_doomed {
             self.roll_back(core, transaction)?;
             return Err(refusal(format!("the transaction {name:?} was aborted, because one of its sends was refused")));
+        }
+        // A client takes a failed commit for an abort, so a full queue must undo the acknowledgements too.
+        if let Some(queue) = core.queue_without_room(transaction.id) {
+            self.roll_back(core, transaction)?;
+            let cause = format!("the transaction {name:?} was aborted, because the queue {queue:?} is full");
+            return Err(ErrorKind::ResourceAllocation.because(cause));
         }
         check_accepted(core.commit(self.channel, transaction.id)?)
     }

@@ -62,6 +62,7 @@ impl Core {
             persistent: Load::default(),
             memory_bytes: size_of::<Queue>() as u64,
             consumers: desk.map_or(0, |desk| desk.consumers.len()),
+            paused: self.model.is_paused(id),
             has_room: desk.is_some_and(|desk| !desk.line.is_empty()),
             only_consumer: desk.and_then(|desk| desk.active).or(sole).and_then(|id| self.consumer_tag(id)),
             last_used: meter.map_or(0, Meter::active_until).max(desk.map_or(0, |desk| desk.last_used)).min(self.now),

@@ -56,6 +56,8 @@ pub struct Haul {
     pub sieve: Sieve,
     /// How many more messages it takes, and how many bytes.
     pub room: (u32, u32),
+    /// The group whose pause holds it back.
+    pub group: Option<ObjectId>,
 }
 
 struct Fetch {
@@ -140,7 +142,8 @@ impl Core {
         let id = ConsumerId(self.next_number());
         let room = (take.max_messages.clamp(1, MAX_MESSAGES), take.max_bytes.unwrap_or(MAX_BYTES).clamp(1, MAX_BYTES));
         let sieve = Sieve::new(take.filter, room.0);
-        let haul = Haul { fetched: Fetched::default(), batch: self.topology_batch, sieve, room };
+        let group = take.group.and_then(|name| self.find_group(self.channels[&channel].session, &name));
+        let haul = Haul { fetched: Fetched::default(), batch: self.topology_batch, sieve, room, group };
         let deadline = self.now + millis(take.wait);
         self.fetches.all.insert(id, Box::new(Fetch { channel, key, deadline, alarm: NEVER, job, haul }));
         self.fetches.by_channel.insert((channel, id));
@@ -225,6 +228,17 @@ impl Core {
                 self.rouse_fetch(id);
             }
         }
+    }
+
+    /// Rouses the idle fetches of a group that is not paused any more.
+    pub(in crate::state) fn rouse_fetches_of_group(&mut self, group: ObjectId) {
+        let idle = self.fetches.idle.iter().map(|(_, id)| *id);
+        let own: BTreeSet<_> = idle.filter(|id| self.fetches.all[id].haul.group == Some(group)).collect();
+        own.into_iter().for_each(|id| self.rouse_fetch(id));
+    }
+
+    pub(super) fn is_held_back(&self, haul: &Haul) -> bool {
+        haul.group.is_some_and(|group| self.model.is_paused(group))
     }
 
     /// Has the fetches of a channel that is closing answer with what they have.

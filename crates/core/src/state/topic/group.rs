@@ -15,7 +15,7 @@ use crate::state::{Core, SessionId};
 pub type Reading<'a> = (&'a str, &'a str);
 
 impl Core {
-    fn find_group(&self, session: SessionId, name: &str) -> Option<ObjectId> {
+    pub(in crate::state) fn find_group(&self, session: SessionId, name: &str) -> Option<ObjectId> {
         self.model.namespaces[&self.namespace_of(session).ok()?].groups.get(name).copied()
     }
 
@@ -51,6 +51,7 @@ impl Core {
         if let Some(id) = self.find_group(session, name) {
             self.remove_cursors(id);
             self.drop_object(id);
+            self.rouse_fetches_of_group(id);
         }
         self.await_topology(session);
         Ok(())
@@ -76,7 +77,7 @@ impl Core {
         sorted(cursors.map(|cursor| self.model.queues[&cursor].name.clone()))
     }
 
-    pub(super) fn find_cursor(&self, session: SessionId, (topic, group): Reading<'_>) -> Option<ObjectId> {
+    pub(in crate::state) fn find_cursor(&self, session: SessionId, (topic, group): Reading<'_>) -> Option<ObjectId> {
         let topic = self.find_partition(session, topic, 0).ok()?.queue;
         self.model.groups[&self.find_group(session, group)?].cursors.get(&topic).copied()
     }

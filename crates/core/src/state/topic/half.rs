@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use junctionmq_log::Address;
-use junctionmq_message::{Envelope, Message};
+use junctionmq_log::{Address, Span};
+use junctionmq_message::{DeathSite, Envelope, Message};
 
 use super::{check_name, short_hash};
 use crate::model::page::Entry;
@@ -81,9 +81,7 @@ impl Core {
         };
         let message = Message { envelope, ..message };
         self.check_publish(namespace, &[Target::Exchange(topic)], &message)?;
-        let span = self.journal.log_message(&message);
-        let time = self.now + millis(immunity.unwrap_or(self.options.topics.check_immunity));
-        self.place(namespace, HALF_LANE, Entry { time, group: short_hash(checker), ..entry_of(&message, span) });
+        let span = self.hold_half(namespace, &message, checker, immunity);
         self.owe(channel, self.journal.open());
         self.count_publish(
             (channel, namespace),
@@ -93,6 +91,19 @@ impl Core {
         );
         self.charge(session, span.len as usize);
         Ok(Sent { number: span.address, partition, offset: None, refused: false })
+    }
+
+    pub(in crate::state) fn hold_half(
+        &mut self,
+        namespace: ObjectId,
+        message: &Message<'_>,
+        checker: &str,
+        immunity: Option<Duration>,
+    ) -> Span {
+        let span = self.journal.log_message(message);
+        let time = self.now + millis(immunity.unwrap_or(self.options.topics.check_immunity));
+        self.place(namespace, HALF_LANE, Entry { time, group: short_hash(checker), ..entry_of(message, span) });
+        span
     }
 
     pub fn decide_half(&mut self, session: SessionId, number: Address, checker: &str, commit: bool) -> bool {
@@ -125,7 +136,7 @@ impl Core {
         let (checker, topic) = (message.envelope.origin.unwrap_or(""), message.envelope.exchange);
         if checks >= self.options.topics.check_limit {
             tracing::warn!(?topic, ?checker, checks, "an undecided half message goes to {UNDECIDED_TOPIC}");
-            if self.bury(at.queue, UNDECIDED_TOPIC, checker, checks, message) {
+            if self.bury(at.queue, UNDECIDED_TOPIC, (checker, DeathSite::Checks), checks, message) {
                 self.change(Change::Settle(at, 1));
             }
             return;

@@ -132,7 +132,12 @@ impl Core {
     }
 
     /// The live entry of a lane that has this message.
-    pub(super) fn locate(&mut self, queue: ObjectId, lane: u16, number: Address) -> Option<(Position, Entry)> {
+    pub(in crate::state) fn locate(
+        &mut self,
+        queue: ObjectId,
+        lane: u16,
+        number: Address,
+    ) -> Option<(Position, Entry)> {
         let searched = self.model.queues.get(&queue)?.used_lane(lane)?;
         let found = searched.search(number..number.checked_add(1)?, NEVER, &mut self.model.pager, |_| true);
         found.first().map(|&(offset, entry)| (Position { queue, lane, offset }, entry))

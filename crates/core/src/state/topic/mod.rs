@@ -9,7 +9,7 @@ mod pull;
 
 use std::sync::Arc;
 
-use junctionmq_message::{DeathReason, Envelope, Message, Timestamp};
+use junctionmq_message::{DeathReason, DeathSite, Envelope, Message, Timestamp};
 use twox_hash::XxHash3_64;
 
 use super::dead_letter::record_death;
@@ -51,7 +51,7 @@ fn check_partition(topic: &str, partition: u16, count: u16) -> Result<(), Error>
 }
 
 impl Core {
-    fn find_topic(&self, namespace: ObjectId, name: &str) -> Result<(ObjectId, &TopicSpec), Error> {
+    pub(super) fn find_topic(&self, namespace: ObjectId, name: &str) -> Result<(ObjectId, &TopicSpec), Error> {
         let id = self.model.namespaces[&namespace].topics.get(name);
         let found = id.and_then(|id| Some((*id, &self.model.topic(*id)?.spec)));
         found.ok_or_else(|| self.not_found(namespace, "topic", name))
@@ -83,7 +83,7 @@ impl Core {
         Ok(())
     }
 
-    fn declare_topic_in(&mut self, namespace: ObjectId, name: &str, spec: TopicSpec) -> Result<(), Error> {
+    pub(super) fn declare_topic_in(&mut self, namespace: ObjectId, name: &str, spec: TopicSpec) -> Result<(), Error> {
         check_name("topic name", name)?;
         let most = TopicSpec::MAX_PARTITIONS;
         if [spec.read_partitions, spec.write_partitions].iter().any(|count| !(1..=most).contains(count)) {
@@ -133,7 +133,7 @@ impl Core {
     }
 
     /// The oldest offset and the end of a partition.
-    fn extent(&self, topic: ObjectId, partition: u16) -> (u64, u64) {
+    pub(super) fn extent(&self, topic: ObjectId, partition: u16) -> (u64, u64) {
         let lane = self.model.queues.get(&topic).and_then(|queue| queue.used_lane(partition));
         lane.map_or((0, 0), |lane| (lane.next_live(0).unwrap_or(lane.end), lane.end))
     }
@@ -230,11 +230,45 @@ impl Core {
         self.ensure_queue_in(namespace, DEAD_LETTER_QUEUE)?;
         let envelope = &mut message.envelope;
         (envelope.schedule, envelope.persistent) = (None, true);
-        record_death(envelope, shortened(group), DeathReason::Rejected, Some(cause), self.now);
+        record_death(
+            envelope,
+            (shortened(group), DeathSite::Translation),
+            DeathReason::Rejected,
+            Some(cause),
+            self.now,
+        );
         let arrivals = self.store(namespace, &[Target::Queue(DEAD_LETTER_QUEUE)], &mut message, Sender::Release);
         self.admit_all(arrivals);
         self.await_log(session);
         Ok(())
+    }
+
+    pub fn give_up_pulled(
+        &mut self,
+        channel: ChannelId,
+        (group, retry_topic): (&str, &str),
+        deliveries: u32,
+        dead_letters: &str,
+        mut message: Message<'_>,
+    ) -> Result<Sent, Error> {
+        let (session, namespace) = self.context(channel)?;
+        check_name("group name", group).and(check_name("topic name", retry_topic))?;
+        check_length("topic name", message.envelope.exchange)?;
+        self.ensure_dead_letter_topic(namespace, dead_letters)?;
+        self.check_publish(namespace, &[Target::Exchange(dead_letters)], &message)?;
+        let next = self.address_to_topic(namespace, dead_letters, &mut message.envelope)?;
+        self.bury(namespace, dead_letters, (group, DeathSite::Retries(retry_topic)), deliveries, message);
+        let span = self.model.entry(next).expect("a dead letter enters its topic").span;
+        self.owe(channel, self.journal.open());
+        self.charge(session, span.len as usize);
+        Ok(Sent { number: span.address, partition: next.lane, offset: Some(next.offset), refused: false })
+    }
+
+    fn ensure_dead_letter_topic(&mut self, namespace: ObjectId, name: &str) -> Result<(), Error> {
+        match self.find_topic(namespace, name) {
+            Ok(_) => self.ensure_exchange_in(namespace, name),
+            Err(_) => self.declare_topic_in(namespace, name, TopicSpec::new(1)),
+        }
     }
 
     /// Sends a message that has had `count` chances with `reader` to a topic, which is created if it is missing.
@@ -243,21 +277,17 @@ impl Core {
         &mut self,
         namespace: ObjectId,
         topic: &'a str,
-        reader: &'a str,
+        reader: (&'a str, DeathSite<'a>),
         count: u32,
         mut message: Message<'a>,
     ) -> bool {
-        let ready = match self.find_topic(namespace, topic) {
-            Ok(_) => self.ensure_exchange_in(namespace, topic),
-            Err(_) => self.declare_topic_in(namespace, topic, TopicSpec::new(1)),
-        };
-        if let Err(error) = ready {
+        if let Err(error) = self.ensure_dead_letter_topic(namespace, topic) {
             tracing::error!(?topic, cause = ?error.text, "a dead letter stays where it is until the next start");
             return false;
         }
         let envelope = &mut message.envelope;
         record_death(envelope, reader, DeathReason::DeliveryLimit, None, self.now);
-        (envelope.deaths[0].count, envelope.schedule, envelope.partition) = (count.into(), None, None);
+        (envelope.deaths[0].count, envelope.schedule) = (count.into(), None);
         let arrivals = self.store(namespace, &[Target::Exchange(topic)], &mut message, Sender::Release);
         self.admit_all(arrivals);
         true

@@ -6,14 +6,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use junctionmq_message::{Message, Timestamp};
+use junctionmq_message::{DeathSite, Message, Timestamp};
 
 use super::fetch::{ANY, Haul, Job, Stop, Watched};
 use super::group::Reading;
 use super::{check_name, short_hash};
 use crate::model::page::{Entry, NEVER};
 use crate::model::record::Change;
-use crate::model::topic::{Role, millis};
+use crate::model::topic::{REDRIVE_LANE, Role, millis};
 use crate::model::{ObjectId, Position};
 use crate::state::moves::Fate;
 use crate::state::{Core, SessionId};
@@ -59,6 +59,7 @@ impl Core {
         }
         let mark = pop.id.as_deref().filter(|_| pop.ordered).map_or(0, short_hash);
         let turn = (self.next_number().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 48) as u32;
+        let take = Take { group: Some(self.model.queues[&cursor].name.clone()), ..take };
         self.start_fetch(channel, key, Job::Pop(Box::new(Leasing { topic, cursor, pop, mark, turn })), take);
         Ok(())
     }
@@ -69,7 +70,13 @@ impl Core {
         let (first, many) = leasing.pop.partition.map_or((leasing.turn, count), |only| (only.into(), 1));
         let lanes = (first..first + many).map(|lane| if many == count { lane % count } else { lane } as u16);
         haul.fetched.until = self.now + millis(leasing.pop.invisible).max(1);
+        if self.is_held_back(haul) {
+            return Stop::Idle(NEVER);
+        }
         let mut stop = Stop::Idle(NEVER);
+        if self.model.queues[&leasing.cursor].used_lane(REDRIVE_LANE).is_some() {
+            stop = self.repeat_leases(leasing, REDRIVE_LANE, haul).map_or_else(|stop| stop, Stop::Idle);
+        }
         for lane in lanes.clone() {
             let Stop::Idle(earliest) = stop else { break };
             stop = match self.pop_lane(leasing, lane, haul) {
@@ -90,8 +97,7 @@ impl Core {
 
     fn pop_lane(&mut self, leasing: &Leasing, lane: u16, haul: &mut Haul) -> Stop {
         let cursor = Position { queue: leasing.cursor, lane, offset: 0 };
-        let again = if leasing.pop.ordered { Self::repeat_in_order } else { Self::repeat_ended };
-        let next_end = match again(self, leasing, cursor, haul) {
+        let next_end = match self.repeat_leases(leasing, lane, haul) {
             Ok(time) => time,
             Err(stop) => return stop,
         };
@@ -110,6 +116,19 @@ impl Core {
             self.change(Change::Seek(Position { offset: at.offset, ..cursor }));
         }
         stop
+    }
+
+    /// Adds a message that only this cursor's group gets, at its next pop from any partition.
+    pub(in crate::state) fn offer_to_pops(&mut self, cursor: ObjectId, entry: Entry) {
+        let at = Position { queue: cursor, lane: REDRIVE_LANE, offset: self.extent_end(cursor, REDRIVE_LANE) };
+        self.change(Change::Lease(at, Entry { time: 0, group: 0, transient: false, ..entry }));
+        self.room.placed_entries += 1;
+        self.rouse_fetches(cursor, None);
+    }
+
+    fn repeat_leases(&mut self, leasing: &Leasing, lane: u16, haul: &mut Haul) -> Result<Timestamp, Stop> {
+        let again = if leasing.pop.ordered { Self::repeat_in_order } else { Self::repeat_ended };
+        again(self, leasing, Position { queue: leasing.cursor, lane, offset: 0 }, haul)
     }
 
     /// Takes the messages whose leases have ended, and returns when the next lease may end.
@@ -150,8 +169,8 @@ impl Core {
         }
         let (lane, pager) = self.model.lane(at).ok_or(Stop::Done)?;
         let (entry, returns) = (lane.entry(at.offset, pager).expect("it was just found"), lane.returns(at.offset));
-        // One whose lease has not ended is the answer that was lost, and no new delivery.
-        let attempt = returns.saturating_add(1 + u32::from(entry.time <= self.now));
+        // One whose lease has not ended is the answer that was lost, and no new delivery. A redriven one had none.
+        let attempt = returns.saturating_add(1 + u32::from((1..=self.now).contains(&entry.time)));
         match &leasing.pop.dead_letters {
             Some((limit, topic)) if attempt > *limit => {
                 if self.steps == 0 || self.moves.is_backed_up() {
@@ -241,7 +260,7 @@ impl Core {
         let deliveries = cursor.used_lane(at.lane).map_or(0, |lane| lane.returns(at.offset)).saturating_add(1);
         let mut message = message;
         message.envelope.exchange = &topic;
-        if self.bury(cursor.namespace, dead_letters, &group, deliveries, message) {
+        if self.bury(cursor.namespace, dead_letters, (&group, DeathSite::Pops), deliveries, message) {
             self.end_pop_lease(at);
         }
     }

@@ -63,6 +63,7 @@ impl Core {
         let out_of_range = !(first..=end).contains(&at.offset);
         at.offset = at.offset.clamp(first, end);
         let mut stop = (out_of_range || self.model.topic(at.queue).is_none()).then_some(Stop::Done);
+        stop = stop.or(self.is_held_back(haul).then_some(Stop::Idle(NEVER)));
         let stop = loop {
             if let Some(stop) = stop {
                 break stop;
