@@ -17,3 +17,6 @@ mod server;
 
 pub use config::{Config, ConfigError, Listener, LogConfig, PasswordHash, Protocol, Setting, TlsConfig, TlsMode, User};
 pub use server::{Endpoint, Error, Server};
+// For the `check` command.
+#[doc(hidden)]
+pub use server::formats;

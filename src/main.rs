@@ -12,6 +12,6 @@ fn main() -> ExitCode {
     cli::run().unwrap_or_else(|error| {
         // One write, so that the line stays whole in a file that other processes write to as well.
         std::io::stderr().write_all(format!("{}{error:#}\n", cli::ERROR_PREFIX).as_bytes()).ok();
-        ExitCode::FAILURE
+        cli::exit_code(&error)
     })
 }

@@ -29,7 +29,7 @@ impl Check {
         let shown = folder.display();
         let has_files = folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         ensure!(has_files, "there is no data in {shown}; name the data folder with --data");
-        let report = junctionmq_core::check(Arc::new(OsDisk::open(&folder)?), self.salvage)?;
+        let report = junctionmq_core::check(Arc::new(OsDisk::open(&folder)?), junctionmq::formats(), self.salvage)?;
         let (queues, messages) = (report.queues, report.messages);
         if self.json {
             let (problems, repairs) = (&report.problems, &report.repairs);

@@ -2,12 +2,14 @@
 //!
 //! Results go to standard output, and logs, notes and errors to standard error. An error is one line.
 
+mod api;
 mod background;
 mod bench;
 mod check;
 mod input;
 mod log_file;
 mod logging;
+mod manage;
 mod output;
 mod receive;
 mod remote;
@@ -20,7 +22,9 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use api::exit_code;
 
 /// What the line of a failed command starts with.
 pub const ERROR_PREFIX: &str = "error: ";
@@ -53,6 +57,10 @@ enum Command {
     Check(check::Check),
     /// Load any AMQP 0-9-1 broker, and report its rate and latency
     Bench(bench::Bench),
+    #[command(flatten)]
+    Manage(manage::Command),
+    /// Print a shell's completions for this command
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command in the process's arguments.
@@ -67,6 +75,12 @@ pub fn run() -> Result<ExitCode> {
         Command::Receive(receive) => block_on(receive.run())??,
         Command::Check(check) => check.run()?,
         Command::Bench(bench) => block_on(bench.run())??,
+        Command::Manage(command) => command.run()?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "junctionmq", &mut script);
+            print(String::from_utf8(script)?)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -55,6 +55,12 @@ pub struct Config {
     pub min_free_disk: u64,
     /// How long a consumer may hold a delivery without settling it. `None` is no limit.
     pub consumer_timeout: Option<Duration>,
+    /// Whether the broker remembers what becomes of messages, in queues whose policies do not say.
+    pub message_history: bool,
+    /// How long that history outlives a message.
+    pub message_history_age: Duration,
+    /// The most bytes of disk that it takes.
+    pub message_history_size: u64,
     /// Whether a RocketMQ topic is created by the first send or subscription to it.
     pub auto_create_topics: bool,
     /// How long a RocketMQ topic keeps a message. `None` is no limit.
@@ -141,6 +147,9 @@ impl Default for Config {
             max_connections: 10_000,
             min_free_disk: core.min_free_disk_bytes,
             consumer_timeout: core.consumer_timeout,
+            message_history: core.history.enabled,
+            message_history_age: core.history.max_age,
+            message_history_size: core.history.max_bytes,
             auto_create_topics: rocketmq.auto_create_topics,
             topic_retention_age: core.topics.max_age,
             topic_retention_size: core.topics.max_bytes,

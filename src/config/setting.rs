@@ -104,6 +104,24 @@ impl Setting {
             apply: |config, text| time_limit(text).map(|limit| config.consumer_timeout = limit),
         },
         Setting {
+            key: "message_history",
+            value_name: None,
+            help: "Remember what becomes of messages that have an id or a key, unless a policy says [default: true]",
+            apply: |config, text| switch(text).map(|on| config.message_history = on),
+        },
+        Setting {
+            key: "message_history_age",
+            value_name: Some("TIME"),
+            help: "How long that history outlives a message [default: 24h]",
+            apply: |config, text| time(text).map(|age| config.message_history_age = age),
+        },
+        Setting {
+            key: "message_history_size",
+            value_name: Some("SIZE"),
+            help: "The most disk that it takes; the oldest goes first [default: 64MiB]",
+            apply: |config, text| size(text, 1 << 20..=1 << 50).map(|bytes| config.message_history_size = bytes),
+        },
+        Setting {
             key: "auto_create_topics",
             value_name: None,
             help: "Create a RocketMQ topic at the first send or subscription to it [default: true]",

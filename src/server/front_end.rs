@@ -10,7 +10,7 @@ use super::socket::Greeted;
 use crate::{Config, Protocol};
 
 /// The readers of every protocol's stored messages. All are needed, whichever listeners are on.
-pub(super) fn formats() -> Formats {
+pub fn formats() -> Formats {
     Formats(vec![
         &junctionmq_amqp::AmqpFormat,
         &junctionmq_openwire::OpenWireFormat,

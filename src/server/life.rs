@@ -128,6 +128,9 @@ fn options(config: &Config) -> Options {
     options.max_message_bytes = config.max_message_size;
     options.consumer_timeout = config.consumer_timeout;
     options.min_free_disk_bytes = config.min_free_disk;
+    options.history.enabled = config.message_history;
+    options.history.max_age = config.message_history_age;
+    options.history.max_bytes = config.message_history_size;
     options.topics.max_age = config.topic_retention_age;
     options.topics.max_bytes = config.topic_retention_size;
     options.topics.check_immunity = config.transaction_check_immunity;

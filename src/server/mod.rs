@@ -10,6 +10,8 @@ mod life;
 mod port;
 mod socket;
 
+pub use front_end::formats;
+
 use std::io;
 use std::net::SocketAddr;
 use std::sync::mpsc;

@@ -7,4 +7,5 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["tests/clients/**"], languageOptions: { globals: globals.node } },
+  { files: ["crates/admin/console/**", "tests/clients/console/**"], languageOptions: { globals: globals.browser } },
 ];

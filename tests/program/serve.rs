@@ -129,9 +129,8 @@ fn the_log_level_filters_lines() {
 fn log_files_rotate_within_their_limits() {
     let home = Home::new();
     let broker = home.serve("--log-file logs/mq.log --log-max-size 1KiB --log-keep 2");
-    let bad_login = format!("send q x --url amqp://guest:wrong@{}", broker.address("amqp"));
     for _ in 0..40 {
-        home.command(&bad_login).fails();
+        broker.client("send q x").succeeds();
     }
     broker.stop();
     let sizes: Vec<_> =

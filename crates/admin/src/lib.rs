@@ -9,12 +9,16 @@
 mod access;
 mod audit;
 mod auth;
+mod backup;
 mod bindings;
 mod connections;
+mod console;
 mod definitions;
+mod disk;
 mod error;
 mod exchanges;
 mod extract;
+mod find;
 mod groups;
 mod guard;
 mod health;
@@ -99,10 +103,14 @@ fn routes() -> Router<App> {
     Router::new()
         .merge(access::routes())
         .merge(audit::routes())
+        .merge(backup::routes())
         .merge(bindings::routes())
         .merge(connections::routes())
+        .merge(console::routes())
         .merge(definitions::routes())
+        .merge(disk::routes())
         .merge(exchanges::routes())
+        .merge(find::routes())
         .merge(groups::routes())
         .merge(health::routes())
         .merge(messages::routes())

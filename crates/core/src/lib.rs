@@ -8,6 +8,7 @@
 mod access;
 mod api;
 mod engine;
+mod find;
 mod model;
 #[cfg(test)]
 mod simulation;
@@ -24,6 +25,7 @@ pub use api::audit::{Act, Actor, AuditEntry, Trail};
 pub use api::broker::Broker;
 pub use api::error::{Closed, Error, ErrorKind, StoreError};
 pub use api::event::{Delivery, Event, NameChange, NameKind};
+pub use api::find_types::{Findings, HistoryOptions, PlaceKind, PlaceState, Search, Stay, StayEvent, Story};
 pub use api::locked::Locked;
 pub use api::manage::{BranchInfo, DeadLetterPlace, Progress, Recipient, SubscriberInfo, TopicInfo};
 pub use api::meter::{Churn, Count, Meter};
@@ -45,6 +47,8 @@ pub use api::types::{
 };
 pub use api::users::{AccessKeyInfo, UserInfo};
 pub use api::walk::{Action, Bookmark, Browsed, Choice, Holder, MessageState, Place, Tally, Walk};
+pub use engine::backup::{Backup, BackupError, BackupFile};
+pub use engine::disk_use::{DiskHolder, DiskUse};
 pub use spec::consumer::{ConsumerSpec, Sharing, StreamStart};
 pub use spec::exchange::{BindingSpec, ExchangeSpec};
 pub use spec::policy::{AppliedPolicies, ApplyTo, CheckedPolicy, Policy, PolicyKind};

@@ -190,6 +190,10 @@ impl Catalog {
         state.files.range(range.start..end).map(|(_, listed)| listed.file.clone()).collect()
     }
 
+    pub fn files(&self) -> Vec<LogFile> {
+        self.state.lock().files.values().map(|listed| listed.file.clone()).collect()
+    }
+
     pub fn wants_spare(&self) -> bool {
         self.state.lock().spares.len() < self.options.spare_segments
     }

@@ -4,7 +4,8 @@ use std::io;
 
 use crate::{Disk, RecoverError, disk};
 
-const FILE: &str = "FORMAT";
+/// The name of the file that holds the version.
+pub const FORMAT_FILE: &str = "FORMAT";
 const DRAFT_FILE: &str = "FORMAT.tmp";
 const VERSION: u32 = 1;
 const MAX_FILE_BYTES: u64 = 64;
@@ -15,7 +16,7 @@ pub fn check_format(disk: &dyn Disk) -> Result<(), RecoverError> {
         let file = disk.create(DRAFT_FILE)?;
         disk::write(&*file, format!("{VERSION}\n").as_bytes(), 0)?;
         file.sync()?;
-        disk.rename(DRAFT_FILE, FILE)?;
+        disk.rename(DRAFT_FILE, FORMAT_FILE)?;
         disk.sync_folder()?;
     }
     Ok(())
@@ -23,7 +24,7 @@ pub fn check_format(disk: &dyn Disk) -> Result<(), RecoverError> {
 
 /// Whether the folder has a version. One that this build cannot read is an error.
 pub(crate) fn has_format(disk: &dyn Disk) -> Result<bool, RecoverError> {
-    let file = match disk.open(FILE) {
+    let file = match disk.open(FORMAT_FILE) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
         file => file?,
     };

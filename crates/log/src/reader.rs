@@ -1,14 +1,15 @@
 //! Reads committed records by span, while the log is written and compacted.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 
 use crate::{
-    DiskFile, ReadError, Span,
+    Address, DiskFile, ReadError, Span,
     catalog::{Catalog, Listed},
     disk,
     frame::decode_record,
+    header::DATA_OFFSET,
     pack::Pack,
 };
 
@@ -23,6 +24,22 @@ pub struct Reader {
     pub(crate) catalog: Arc<Catalog>,
 }
 
+/// The start of a segment, which is the only part of it that is ever rewritten.
+pub const FILE_HEAD_BYTES: usize = DATA_OFFSET as usize;
+
+/// One file of the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileInfo {
+    /// Its name in the data folder.
+    pub name: String,
+    /// The addresses that it answers for.
+    pub range: Range<Address>,
+    /// What it takes on disk.
+    pub size_bytes: u64,
+    /// How much of it, from its start, has been written.
+    pub used_bytes: u64,
+}
+
 /// Turns a record's extent into what the caller wants, or finds it damaged.
 type Decode = fn(Span, Bytes) -> Option<Bytes>;
 type Outcome = Result<Bytes, ReadError>;
@@ -31,6 +48,21 @@ impl Reader {
     /// Reads and verifies records. The spans may come in any order, and the results come in the same.
     pub fn read(&self, spans: &[Span]) -> Vec<Result<Bytes, ReadError>> {
         self.read_with(spans, |span, extent| decode_record(span.address, extent))
+    }
+
+    /// The files of a log that ends at `end`, in ascending order.
+    pub fn files(&self, end: Address) -> Vec<FileInfo> {
+        let describe = |file: crate::catalog::LogFile| {
+            let written = file.offset_of(file.range.end.min(end).max(file.range.start));
+            let used_bytes = if file.packed { file.size_bytes } else { file.size_bytes.min(written) };
+            FileInfo { name: file.name(), range: file.range, size_bytes: file.size_bytes, used_bytes }
+        };
+        self.catalog.files().into_iter().map(describe).collect()
+    }
+
+    /// What the log takes on disk, with its spares and the space reserved for writing.
+    pub fn used_bytes(&self) -> u64 {
+        self.catalog.used_bytes()
     }
 
     /// Reads records with their framing, unverified.

@@ -31,7 +31,7 @@ pub trait Format: Send + Sync {
     }
 }
 
-/// What a message in a topic is found by.
+/// What a message is found by.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Keys<'a> {
     /// The sender's id for it.

@@ -167,7 +167,7 @@ async fn subscriber_is_told_when_its_durable_subscription_is_deleted() {
     peer.write("SUBSCRIBE\nid:1\ndestination:/topic/t\nactivemq.subscriptionName:d\nreceipt:s\n\n\0").await;
     peer.expect("RECEIPT s").await;
     session(&broker).lock().delete_queue("jms.durable.c.d", DeleteIf::default()).unwrap();
-    peer.expect("ERROR the queue of the subscription was deleted").await;
+    peer.expect("ERROR the subscription was deleted, or may no longer be read").await;
 }
 
 #[tokio::test]

@@ -1,10 +1,10 @@
 //! The neutral view of a stored AMQP message, for other protocols, selectors and header routing.
 
-use junctionmq_message::{Body, Format, FormatId, Message, ReplyTo, TranslateError, View};
+use junctionmq_message::{Body, Format, FormatId, Keys, Message, ReplyTo, TranslateError, Value, View};
 
 use super::outbound::{Marks, annotate};
 use super::stored_properties;
-use crate::wire::TableBuf;
+use crate::wire::{Field, TableBuf};
 
 /// Reads the messages that AMQP clients published.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +29,15 @@ impl Format for AmqpFormat {
             content_type: properties.content_type.map(text),
             properties: headers.as_table().into(),
         })
+    }
+
+    fn keys<'a>(&self, message: &Message<'a>) -> Keys<'a> {
+        let properties = stored_properties(message.properties).unwrap_or_default();
+        let words = properties.headers.and_then(|headers| headers.get("KEYS")).map(|keys| match keys {
+            Field::String(bytes) => String::from_utf8_lossy(bytes),
+            other => Value::from(other).to_string().into(),
+        });
+        Keys { id: properties.message_id.map(String::from_utf8_lossy), words }
     }
 
     fn body<'a>(&self, message: &Message<'a>, _limit_bytes: usize) -> Result<Body<'a>, TranslateError> {

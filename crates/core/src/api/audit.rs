@@ -2,7 +2,7 @@
 
 use junctionmq_message::{Table, Timestamp};
 
-use crate::{Locked, Operator, StoreError};
+use crate::{Contact, Locked, Operator, StoreError};
 
 /// Who did something, and from where.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -13,6 +13,12 @@ pub struct Actor {
     pub address: String,
     /// What the client speaks.
     pub protocol: String,
+}
+
+impl From<&Contact> for Actor {
+    fn from(contact: &Contact) -> Self {
+        Self { user: contact.user.clone(), address: contact.peer.to_string(), protocol: contact.protocol.into() }
+    }
 }
 
 /// A part of the audit with room of its own, so that a flood of entries in one cannot push out those of another.
@@ -58,9 +64,8 @@ impl<R> Locked<'_, R> {
     /// Logs what a messaging client has done. An operator's session logs nothing, since its holder says more.
     pub fn audit(&mut self, action: &str, object: &str, detail: Table) {
         let Some(contact) = self.core.contact(self.session).filter(|_| !self.is_on_behalf) else { return };
-        let actor =
-            Actor { user: contact.user.clone(), address: contact.peer.to_string(), protocol: contact.protocol.into() };
-        let (action, namespace, object) = (action.into(), Some(contact.namespace.clone()), object.into());
+        let (actor, namespace) = (Actor::from(&**contact), Some(contact.namespace.clone()));
+        let (action, object) = (action.into(), object.into());
         self.core.audit(Act { trail: Trail::Clients, actor, action, namespace, object, detail });
     }
 }

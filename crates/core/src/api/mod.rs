@@ -5,6 +5,7 @@ pub mod audit;
 pub mod broker;
 pub mod error;
 pub mod event;
+pub mod find_types;
 pub mod locked;
 pub mod manage;
 pub mod meter;

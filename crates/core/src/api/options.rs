@@ -7,7 +7,7 @@ use std::time::Duration;
 use junctionmq_log::LogOptions;
 use junctionmq_message::Formats;
 
-use crate::{PasswordHash, TopicOptions};
+use crate::{HistoryOptions, PasswordHash, TopicOptions};
 
 /// How a [`Broker`](crate::Broker) runs. Start from the default and change fields.
 #[derive(Debug, Clone)]
@@ -31,6 +31,8 @@ pub struct Options {
     pub checkpoint_bytes: u64,
     /// Retention in topics, and the checks of half messages.
     pub topics: TopicOptions,
+    /// What is remembered of messages, for look-ups.
+    pub history: HistoryOptions,
     /// The log's sizes.
     pub log: LogOptions,
 }
@@ -52,6 +54,7 @@ impl Default for Options {
             min_free_disk_bytes: 128 << 20,
             checkpoint_bytes: 64 << 20,
             topics: TopicOptions::default(),
+            history: HistoryOptions::default(),
             log: LogOptions::default(),
         }
     }

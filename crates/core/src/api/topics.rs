@@ -213,6 +213,12 @@ impl<R> Locked<'_, R> {
         self.core.give_up_pulled(channel, (group, retry_topic), deliveries, dead_letters, message)
     }
 
+    /// Notes for look-ups that `group` has handed back a message that it pulled, and that `copy` is its retry or,
+    /// if it `is_dead`, its dead letter.
+    pub fn note_handed_back(&mut self, found: &TopicMessage, group: &str, copy: &Sent, is_dead: bool) {
+        self.core.note_handed_back(self.session, found, group, copy.number, is_dead);
+    }
+
     /// Replaces a lease by one that ends `invisible` from now. `None` if the receipt is no longer good.
     pub fn renew(&mut self, topic: &str, group: &str, receipt: Receipt, invisible: Duration) -> Option<Receipt> {
         self.permit_reading(topic, group).ok()?;

@@ -5,8 +5,11 @@ use junctionmq_message::Timestamp;
 
 use super::{Engine, Flushed};
 use crate::StoreError;
+use crate::model::page::NEVER;
 use crate::model::snapshot::Snapshot;
+use crate::model::topic::{Role, millis};
 use crate::state::journal::BatchNumber;
+use crate::store::history::upkeep::{Due, Limits, MAX_VOLUME_BYTES};
 use crate::store::reclaim::Reclaimer;
 use crate::store::reserve;
 
@@ -22,7 +25,7 @@ const REST_RATIO: u64 = 4;
 const COMMIT_OVERHEAD_BYTES: u64 = 1 << 20;
 
 pub struct Keeper {
-    reclaimer: Reclaimer,
+    pub reclaimer: Reclaimer,
     /// A snapshot that waits for its batch to be committed, or for room.
     pending: Option<(Snapshot, BatchNumber)>,
     /// The position of the published checkpoint, and when it was published.
@@ -36,12 +39,24 @@ pub struct Keeper {
     /// When it has rested enough.
     rested: Timestamp,
     free_bytes: u64,
+    /// When the history needs a checkpoint, even if nothing changes.
+    history_due: Due,
 }
 
 impl Keeper {
     pub fn new(reclaimer: Reclaimer, position: Address, now: Timestamp) -> Self {
         let (published, still) = ((position, now), (0, now));
-        Self { reclaimer, pending: None, published, still, snapshotted: 0, compacting: false, rested: 0, free_bytes: 0 }
+        Self {
+            reclaimer,
+            pending: None,
+            published,
+            still,
+            snapshotted: 0,
+            compacting: false,
+            rested: 0,
+            free_bytes: 0,
+            history_due: NEVER,
+        }
     }
 }
 
@@ -59,7 +74,8 @@ impl Engine {
         keeper.still = (latest, if quiet { keeper.still.1 } else { now });
         let (still_ms, age_ms) = (now.saturating_sub(keeper.still.1), now.saturating_sub(keeper.published.1));
         let aged = still_ms >= IDLE_MS || age_ms >= if short { IDLE_MS } else { INTERVAL_MS };
-        if keeper.pending.is_none() && latest > keeper.snapshotted && (aged || core.overdue_checkpoints() > 0) {
+        let changed = latest > keeper.snapshotted && (aged || core.overdue_checkpoints() > 0);
+        if keeper.pending.is_none() && (changed || keeper.history_due <= now) {
             keeper.pending = Some(core.snapshot());
         }
         drop(core);
@@ -112,7 +128,7 @@ impl Engine {
             return Ok(());
         }
         self.check_sound()?;
-        self.checkpoint.write(snapshot)?;
+        keeper.history_due = self.checkpoint.write(snapshot, &self.history_limits(keeper.free_bytes))?;
         let mut core = self.lock();
         core.publish_checkpoint(snapshot);
         (keeper.snapshotted, keeper.published) = (*batch, (core.model.position, core.now));
@@ -120,6 +136,18 @@ impl Engine {
         keeper.pending = None;
         keeper.compacting = true;
         keeper.reclaimer.delete_dead(&self.checkpoint, keeper.published.0)
+    }
+
+    fn history_limits(&self, free_bytes: u64) -> Limits {
+        let (core, options) = (self.lock(), &self.options.history);
+        let topics = core.model.queues.values().filter(|queue| !matches!(queue.role, Role::Queue));
+        Limits {
+            now: core.now,
+            max_age_ms: millis(options.max_age),
+            max_bytes: options.max_bytes,
+            self_indexed: topics.map(|queue| queue.id).collect(),
+            may_thin: free_bytes > 8 * MAX_VOLUME_BYTES,
+        }
     }
 
     fn compact(&self, keeper: &mut Keeper, now: Timestamp, hurry: bool, short: bool) -> Result<(), StoreError> {

@@ -3,6 +3,8 @@
 //! Each method here is one blocking step. [`tasks`] runs them on a runtime, and the simulation runs them by hand.
 //! Locks are taken in this order: the keeper or the reading, the writer, the core.
 
+pub mod backup;
+pub mod disk_use;
 mod keeper;
 pub mod tasks;
 
@@ -81,7 +83,9 @@ impl Engine {
         let mut model = Model::new(checkpoint.clone());
         checkpoint.restore(&mut model)?;
         let position = model.position;
-        let replay = |_, record: &[u8]| model.replay(record).map_err(|error| error.to_string());
+        let replay = |span: Span, record: &[u8]| {
+            model.replay(span.address, record, &options.formats).map_err(|error| error.to_string())
+        };
         let log = Log::open(disk.clone(), &options.log, position, replay).map_err(StoreError::new)?;
         if let Some(cut) = log.cut {
             tracing::warn!("recovery cut off {cut}; nothing in it had been confirmed");

@@ -10,10 +10,12 @@ use std::ops::Range;
 
 use junctionmq_log::Address;
 use junctionmq_message::codec::{Malformed, Put, Reader};
+use twox_hash::XxHash3_64;
 
 use super::queue::STAGING_LANE;
 use super::snapshot::Snapshot;
 use super::{Model, ObjectId};
+use crate::Lookup;
 
 /// A generation is 128 MiB of the log.
 const GENERATION_BITS: u32 = if cfg!(test) { 13 } else { 27 };
@@ -37,7 +39,22 @@ pub fn generation(address: Address) -> u64 {
     address >> GENERATION_BITS
 }
 
+/// The keys in a message's list of them.
+pub fn words(keys: &str) -> impl Iterator<Item = &str> {
+    keys.split(' ').filter(|word| !word.is_empty())
+}
+
+pub fn key_hash(lookup: Lookup<'_>) -> u64 {
+    match lookup {
+        Lookup::Key(key) => XxHash3_64::oneshot_with_seed(1, key.as_bytes()),
+        Lookup::Id(id) => XxHash3_64::oneshot_with_seed(2, id.as_bytes()),
+    }
+}
+
 impl Key {
+    /// The most that one takes when it is encoded.
+    pub const MAX_BYTES: usize = 21;
+
     pub fn encode(&self, out: &mut Vec<u8>) {
         out.extend(self.hash.to_le_bytes());
         out.put_uint(self.number);

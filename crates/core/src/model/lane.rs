@@ -232,6 +232,16 @@ impl Lane {
         (persistent, memory_bytes)
     }
 
+    pub fn has_transient(&self) -> bool {
+        self.pages.values().any(|page| !page.summary.transient.is_empty())
+    }
+
+    /// The offsets and the summary of the first page that reaches `offset`.
+    pub fn page_from(&self, offset: u64) -> Option<(Range<u64>, Summary)> {
+        let (&index, page) = self.pages.range(offset / PAGE_SLOTS..).next()?;
+        Some((offset_of(index, 0)..offset_of(index + 1, 0), page.summary.clone()))
+    }
+
     pub fn is_ready(&self, offset: u64) -> bool {
         let (index, slot) = locate(offset);
         self.pages.get(&index).is_some_and(|page| page.summary.live.contains(slot) && !page.leased.contains(slot))

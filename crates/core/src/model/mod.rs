@@ -5,6 +5,7 @@
 
 pub mod audit;
 pub mod exchange;
+pub mod history;
 pub mod inspect;
 pub mod keys;
 pub mod lane;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use junctionmq_log::Address;
 use junctionmq_message::codec::{Malformed, Reader};
+use junctionmq_message::{Formats, Message};
 
 use crate::spec::subscription::wildcard_segments;
 use exchange::Exchange;
@@ -78,6 +80,7 @@ pub struct Model {
     pub stored: Shelf,
     pub resends: ResendWindow,
     pub audit: audit::Audit,
+    pub history: history::History,
     pub next_id: ObjectId,
     /// Messages below this address lived through a crash, and so may have been delivered.
     pub suspect_before: Address,
@@ -104,6 +107,7 @@ impl Model {
             stored: Shelf::default(),
             resends: ResendWindow::default(),
             audit: Default::default(),
+            history: Default::default(),
             next_id: 1,
             suspect_before: 0,
             closed: false,
@@ -116,10 +120,12 @@ impl Model {
     }
 
     /// Applies the changes in one record of the log.
-    pub fn replay(&mut self, record: &[u8]) -> Result<(), Malformed> {
+    pub fn replay(&mut self, address: Address, record: &[u8], formats: &Formats) -> Result<(), Malformed> {
         let input = &mut Reader(record);
         match input.byte()? {
-            MESSAGE_RECORD => return Ok(()),
+            MESSAGE_RECORD => {
+                return Message::decode(input.0).map(|message| _ = self.history.describe(address, &message, formats));
+            }
             CHANGES_RECORD => {}
             _ => return Err(Malformed("unknown kind of record")),
         }
@@ -133,7 +139,15 @@ impl Model {
     /// A change to a missing object does nothing, since a salvaged log may lack its definition.
     pub fn apply(&mut self, change: Change) -> Result<(), Malformed> {
         match change {
-            Change::Place(at, entry) => self.change_lane(at, |lane, pager| lane.place(at.offset, entry, pager)),
+            Change::Place(at, entry) => {
+                if entry.traced
+                    && let Some(queue) = self.queues.get(&at.queue)
+                {
+                    self.history.place(queue, at, &entry);
+                }
+                self.change_lane(at, |lane, pager| lane.place(at.offset, entry, pager));
+            }
+            Change::Note(note) => self.history.note(*note),
             Change::Settle(at, count) => {
                 self.change_lane(at, |lane, pager| lane.settle(at.offset..at.offset + count, pager))
             }

@@ -29,12 +29,14 @@ pub struct Entry {
     pub ends_group: bool,
     /// The next epoch drops it.
     pub transient: bool,
+    /// What becomes of it goes into the history.
+    pub traced: bool,
 }
 
 impl Entry {
     /// Appends the entry, with its address and time as differences from those of `previous`.
     pub fn encode(&self, previous: &Self, out: &mut Vec<u8>) {
-        out.push(u8::from(self.transient) | u8::from(self.ends_group) << 1);
+        out.push(u8::from(self.transient) | u8::from(self.ends_group) << 1 | u8::from(self.traced) << 2);
         out.put_uint(self.span.address.wrapping_sub(previous.span.address));
         out.put_uint(self.span.len);
         out.put_uint(self.body_bytes);
@@ -47,6 +49,7 @@ impl Entry {
         Ok(Self {
             transient: flags & 1 != 0,
             ends_group: flags & 2 != 0,
+            traced: flags & 4 != 0,
             span: Span { address: previous.span.address.wrapping_add(input.uint()?), len: input.uint()? },
             body_bytes: input.uint()?,
             time: previous.time.wrapping_add(input.uint()?),
@@ -62,6 +65,7 @@ impl Entry {
         group: 0,
         ends_group: false,
         transient: false,
+        traced: false,
     };
 }
 
@@ -141,6 +145,8 @@ pub struct Summary {
     pub transient: Slots,
     /// The bodies of the live entries: persistent ones, then transient ones.
     pub body_bytes: [u64; 2],
+    /// The same for their records in the log.
+    pub record_bytes: [u64; 2],
     /// No entry's time is earlier.
     pub earliest: Timestamp,
     /// Every entry's message starts in here.
@@ -155,6 +161,7 @@ impl Summary {
             live: Slots::default(),
             transient: Slots::default(),
             body_bytes: [0; 2],
+            record_bytes: [0; 2],
             earliest: NEVER,
             addresses: first.span.address..first.span.address,
             returns: BTreeMap::new(),
@@ -165,6 +172,7 @@ impl Summary {
         self.live.set(slot, true);
         self.transient.set(slot, entry.transient);
         self.body_bytes[usize::from(entry.transient)] += u64::from(entry.body_bytes);
+        self.record_bytes[usize::from(entry.transient)] += u64::from(entry.span.len);
         self.earliest = self.earliest.min(entry.time);
         self.addresses = self.addresses.start.min(entry.span.address)..self.addresses.end.max(entry.span.address + 1);
     }
@@ -173,12 +181,13 @@ impl Summary {
         self.live.set(slot, false);
         self.transient.set(slot, false);
         self.body_bytes[usize::from(entry.transient)] -= u64::from(entry.body_bytes);
+        self.record_bytes[usize::from(entry.transient)] -= u64::from(entry.span.len);
         self.returns.remove(&(slot as u16));
     }
 
     pub fn drop_transient(&mut self) {
         self.live = self.live.without(&std::mem::take(&mut self.transient));
-        self.body_bytes[1] = 0;
+        (self.body_bytes[1], self.record_bytes[1]) = (0, 0);
         self.returns.retain(|slot, _| self.live.contains((*slot).into()));
     }
 
@@ -190,8 +199,8 @@ impl Summary {
         let mut out = Vec::new();
         self.live.encode(&mut out);
         self.transient.encode(&mut out);
-        let [persistent_bytes, transient_bytes] = self.body_bytes;
-        for number in [persistent_bytes, transient_bytes, self.earliest, self.addresses.start, self.addresses.end] {
+        let bounds = [self.earliest, self.addresses.start, self.addresses.end];
+        for number in self.body_bytes.into_iter().chain(self.record_bytes).chain(bounds) {
             out.put_uint(number);
         }
         out.put_count(self.returns.len());
@@ -208,6 +217,7 @@ impl Summary {
             live: Slots::decode(input)?,
             transient: Slots::decode(input)?,
             body_bytes: [input.uint()?, input.uint()?],
+            record_bytes: [input.uint()?, input.uint()?],
             earliest: input.uint()?,
             addresses: input.uint()?..input.uint()?,
             returns: input.list(|input| Ok((input.uint()?, input.uint()?)))?.into_iter().collect(),

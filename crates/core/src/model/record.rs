@@ -6,6 +6,7 @@ use junctionmq_log::Address;
 use junctionmq_message::codec::{Malformed, Put, Reader};
 use junctionmq_message::{Message, Timestamp};
 
+use super::history::note::{Note, NoteCoder};
 use super::keys::Key;
 use super::object::Object;
 use super::page::Entry;
@@ -48,6 +49,8 @@ pub enum Change {
     Key(ObjectId, Key),
     /// Someone did this, at this time.
     Audit(Timestamp, Box<Act>),
+    /// What happened to traced messages.
+    Note(Box<Note>),
 }
 
 impl Position {
@@ -108,6 +111,12 @@ impl Change {
                 out.put_uint(*topic);
                 key.encode(out);
             }
+            Self::Note(note) => {
+                out.push(13);
+                out.put_uint(note.at.queue);
+                out.put_uint(note.at.lane);
+                NoteCoder::default().encode(note, out);
+            }
             Self::Audit(time, act) => {
                 out.push(12);
                 out.put_uint(*time);
@@ -130,6 +139,7 @@ impl Change {
             10 => Self::Seek(Position::decode(input)?),
             11 => Self::Key(input.uint()?, Key::decode(input)?),
             12 => Self::Audit(input.uint()?, Box::new(Act::decode(input)?)),
+            13 => Self::Note(Box::new(NoteCoder::default().decode(input.uint()?, input.uint()?, input)?)),
             _ => return Err(Malformed("unknown kind of change")),
         })
     }

@@ -5,6 +5,7 @@
 mod dispatch;
 mod faults;
 mod groups;
+mod history;
 mod policies;
 mod storage;
 mod timing;
@@ -64,10 +65,13 @@ impl Rig {
     }
 
     pub fn open(disk: FaultyDisk, now: u64) -> Result<Self, StoreError> {
+        Self::open_with(disk, now, small_options())
+    }
+
+    pub fn open_with(disk: FaultyDisk, now: u64, options: Options) -> Result<Self, StoreError> {
         let clock = Arc::new(AtomicU64::new(now));
         let time = clock.clone();
-        let engine =
-            Engine::open(Arc::new(disk.clone()), small_options(), Box::new(move || time.load(Ordering::Relaxed)))?;
+        let engine = Engine::open(Arc::new(disk.clone()), options, Box::new(move || time.load(Ordering::Relaxed)))?;
         Ok(Self { disk, engine: Arc::new(engine), clock })
     }
 

@@ -75,6 +75,7 @@ fn random_policies_give_the_lowest_limit_of_argument_and_the_two_that_rank_highe
         for (name, kind, limit) in queues {
             rig.connect().declare(name, [("x-queue-type", Value::from(kind)), ("x-max-length", limit.into())]);
         }
+        rig.run();
         let mut stored = std::collections::BTreeMap::new();
         for _ in 0..30 {
             let (kind, name) = ([Regular, PolicyKind::Operator][random.usize(..2)], random.char('p'..='s').to_string());

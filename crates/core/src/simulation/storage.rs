@@ -106,7 +106,7 @@ fn check_finds_a_damaged_message_and_salvage_keeps_the_rest() {
     peer.send("q", ["first", "victim", "last"]);
     drop(peer);
     let disk = rig.stop();
-    let run = |salvage| check(Arc::new(disk.clone()), salvage).unwrap();
+    let run = |salvage| check(Arc::new(disk.clone()), super::small_options().formats, salvage).unwrap();
     let sound = run(false);
     assert_eq!((sound.queues, sound.messages, sound.problems), (1, 3, vec![]));
 

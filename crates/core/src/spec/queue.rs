@@ -82,6 +82,7 @@ pub(crate) struct QueueRules {
     pub single_active: bool,
     pub delivery_limit: Option<u32>,
     pub consumer_timeout_ms: Option<u64>,
+    pub history: Option<bool>,
 }
 
 const KINDS: [(&str, QueueKind); 3] = [("classic", Classic), ("quorum", Quorum), ("stream", Stream)];
@@ -174,6 +175,7 @@ impl QueueSpec {
             single_active: arguments.flag("x-single-active-consumer")?.unwrap_or(false),
             delivery_limit: delivery_limit.or((kind == Quorum).then_some(20)).and_then(|limit| limit.try_into().ok()),
             consumer_timeout_ms: arguments.int("x-consumer-timeout", 0..=i64::MAX)?,
+            history: arguments.flag("x-message-history")?,
         })
     }
 

@@ -137,6 +137,7 @@ impl Core {
         }
         admission.is_shared |= matches!(admission.authority, Authority::User(..));
         admission.authority = Authority::User(identity, grant);
+        self.sessions.entry(id).and_modify(|session| _ = session.actor.take());
         self.name_user(id);
         Ok(())
     }

@@ -12,6 +12,7 @@ use crate::{DEAD_LETTER_QUEUE, Target};
 const MAX_CAUSE_BYTES: usize = 4096;
 
 impl Core {
+    /// Returns whether some queue took the dead letter.
     pub(super) fn dead_letter(
         &mut self,
         queue: ObjectId,
@@ -19,7 +20,7 @@ impl Core {
         reason: DeathReason,
         cause: Option<&str>,
         never_drop: bool,
-    ) {
+    ) -> bool {
         let queue = &self.model.queues[&queue];
         let (namespace, name, destination) = (queue.namespace, queue.name.clone(), queue.rules.dead_letters.clone());
         let mut message = message;
@@ -39,10 +40,11 @@ impl Core {
         };
         if !kept && (never_drop || destination == DeadLetters::Shared && message.envelope.persistent) {
             match self.ensure_queue_in(namespace, DEAD_LETTER_QUEUE) {
-                Ok(_) => _ = self.route_dead_letter(namespace, Target::Queue(DEAD_LETTER_QUEUE), message, sender),
+                Ok(_) => return self.route_dead_letter(namespace, Target::Queue(DEAD_LETTER_QUEUE), message, sender),
                 Err(error) => tracing::error!(queue = ?name, %error, "a dead letter is dropped"),
             }
         }
+        kept
     }
 
     /// Returns whether some queue took it.

@@ -11,7 +11,6 @@ use super::admission::Access;
 use super::journal::{BatchNumber, Journal};
 use super::{Core, SLICE_STEPS, Signals};
 use crate::model::Model;
-
 use crate::model::record::Change;
 use crate::model::snapshot::Snapshot;
 use crate::{Closed, Options};
@@ -51,6 +50,7 @@ impl Core {
             awaiting_operators: Default::default(),
             room: Default::default(),
             moves: Default::default(),
+            noting: None,
             stats: Default::default(),
             policies: Default::default(),
             timers: Default::default(),
@@ -64,6 +64,7 @@ impl Core {
             arrivals: Vec::new(),
         };
         core.stats.lifetime.started = now;
+        core.note_losses();
         core.change(Change::Epoch(core.journal.end()));
         core.room.note_checkpoint(core.journal.end());
         for name in &core.options.clone().namespaces {
@@ -173,6 +174,7 @@ impl Core {
         self.model.pager.publish(snapshot.entries.iter().map(|(key, _)| *key));
         self.model.publish_keys(snapshot);
         self.model.audit.publish(snapshot.audit.len());
+        self.model.history.publish(snapshot.history.len());
         self.room.note_checkpoint(self.model.position);
         self.make_room();
     }

@@ -13,6 +13,7 @@ mod desk;
 mod dispatch;
 mod exchanges;
 mod flow;
+mod history;
 pub mod journal;
 mod life;
 mod manage;
@@ -34,6 +35,7 @@ mod topic;
 mod transaction;
 mod upkeep;
 mod verdict;
+pub mod whereabouts;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -42,6 +44,7 @@ use foldhash::HashMap;
 use junctionmq_message::Timestamp;
 use tokio::sync::{Notify, oneshot};
 
+use crate::model::history::note::Note;
 use crate::model::object::{Arrival, Object};
 use crate::model::record::Change;
 use crate::model::routing::Routes;
@@ -121,6 +124,8 @@ pub struct Core {
     awaiting_operators: VecDeque<(BatchNumber, oneshot::Sender<()>)>,
     room: Room,
     moves: Moves,
+    /// The note that the next may extend.
+    noting: Option<Note>,
     stats: Stats,
     policies: Policies,
     timers: BTreeSet<(Timestamp, Timer)>,

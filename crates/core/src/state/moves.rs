@@ -11,7 +11,7 @@ use junctionmq_log::{ReadError, Span};
 use junctionmq_message::DeathReason;
 
 use super::Core;
-use crate::model::record::{Change, stored_message};
+use crate::model::record::stored_message;
 use crate::model::{ObjectId, Position};
 use crate::spec::queue::DeadLetters;
 
@@ -84,8 +84,8 @@ impl Core {
     /// Takes a live entry out of its queue: at once if it goes nowhere, and otherwise by a move.
     pub(super) fn remove(&mut self, position: Position, fate: Fate) {
         let dropped = self.model.queues[&position.queue].rules.dead_letters == DeadLetters::Dropped;
-        if dropped && matches!(fate, Fate::DeadLetter { never_drop: false, .. }) {
-            self.change(Change::Settle(position, 1));
+        if dropped && let Fate::DeadLetter { reason, never_drop: false, .. } = fate {
+            self.settle_dead(position, reason, None, 0..0);
         } else if let Some(entry) = self.model.entry(position) {
             self.model.set_leased(position, true);
             self.moves.line.push_back((position, entry.span, fate));
@@ -128,8 +128,9 @@ impl Core {
             (Ok(stored), Fate::Check) => self.check_half(position, stored_message(&stored)),
             (Ok(stored), Fate::GiveUp(topic)) => self.give_up(position, &topic, stored_message(&stored)),
             (Ok(stored), Fate::DeadLetter { reason, cause, never_drop }) => {
-                self.dead_letter(position.queue, stored_message(&stored), reason, cause.as_deref(), never_drop);
-                self.change(Change::Settle(position, 1));
+                let (start, cause) = (self.journal.end(), cause.as_deref());
+                let kept = self.dead_letter(position.queue, stored_message(&stored), reason, cause, never_drop);
+                self.settle_dead(position, reason, cause, if kept { self.copies_since(start) } else { 0..0 });
             }
             // The entry stays leased, so it is kept, and is tried again after a restart.
             (Err(error), _) => {

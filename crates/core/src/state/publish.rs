@@ -152,10 +152,10 @@ impl Core {
             }
             if !self.routes.queues.is_empty() {
                 let shared = direct.filter(|_| message.envelope.exchange.is_empty());
-                let span = shared.unwrap_or_else(|| self.journal.log_message(message));
-                direct = direct.or(message.envelope.exchange.is_empty().then_some(span));
-                let (entry, priority) = (entry_of(message, span), message.envelope.priority);
-                let first = arrivals.len();
+                let wanted = targets.len() > 1 || self.routes.queues.iter().any(|queue| self.traces(*queue));
+                let entry = shared.unwrap_or_else(|| self.log_message(message, wanted));
+                direct = direct.or(message.envelope.exchange.is_empty().then_some(entry));
+                let (first, priority) = (arrivals.len(), message.envelope.priority);
                 arrivals.extend(self.routes.queues.iter().map(|&queue| Arrival {
                     queue,
                     priority,
@@ -206,14 +206,9 @@ impl Core {
         };
         let envelope = Envelope { exchange, queue, schedule: Some(schedule), ..message.envelope.clone() };
         let held = Message { envelope, ..*message };
-        let span = self.journal.log_message(&held);
+        let entry = self.log_message(&held, self.traces(namespace));
         let time = schedule::due(&schedule, 0, self.now).unwrap_or(NEVER);
-        Arrival {
-            queue: namespace,
-            priority: None,
-            partition: Some(SCHEDULE_LANE),
-            entry: Entry { time, ..entry_of(&held, span) },
-        }
+        Arrival { queue: namespace, priority: None, partition: Some(SCHEDULE_LANE), entry: Entry { time, ..entry } }
     }
 
     /// Enters stored messages into those of their queues that still exist.
@@ -231,6 +226,7 @@ impl Core {
         let rules = &queue.rules;
         let (lane, overflow) = (partition.unwrap_or_else(|| rules.lane(priority)), rules.overflow);
         entry.transient = !rules.keeps(!entry.transient);
+        entry.traced &= rules.history.unwrap_or(self.options.history.enabled);
         let ttl_ends = rules.message_ttl_ms.map_or(NEVER, |ttl| self.now + ttl);
         entry.time = if queue.is_stream() { self.now } else { entry.time.min(ttl_ends) };
         let full = |core: &Self| core.model.queues[&id].would_overflow(1, entry.body_bytes.into());
@@ -276,5 +272,6 @@ pub fn entry_of(message: &Message<'_>, span: Span) -> Entry {
         group: envelope.group.map_or(0, |group| (XxHash3_64::oneshot(group.as_bytes()) as u32).max(1)),
         ends_group: envelope.ends_group,
         transient: !envelope.persistent,
+        traced: false,
     }
 }

@@ -9,7 +9,8 @@ use crate::model::page::NEVER;
 use crate::model::record::Change;
 use crate::model::{ObjectId, Position};
 use crate::{
-    Churn, DEAD_LETTER_QUEUE, DeleteIf, Error, ErrorKind, QueueInfo, QueueKind, QueueSpec, Subscription, Target,
+    Churn, DEAD_LETTER_QUEUE, DeleteIf, Error, ErrorKind, PlaceState, QueueInfo, QueueKind, QueueSpec, Subscription,
+    Target,
 };
 
 /// The most topics that one subscription names.
@@ -212,6 +213,7 @@ impl Core {
         let stretches: Vec<_> =
             lanes.flat_map(|lane| lane.ready_stretches().into_iter().map(|stretch| (lane.id, stretch))).collect();
         for (lane, stretch) in stretches {
+            self.note_run(id, lane, stretch.clone(), &self.deed(session, PlaceState::Purged));
             self.change(Change::Settle(
                 Position { queue: id, lane, offset: stretch.start },
                 stretch.end - stretch.start,
@@ -233,7 +235,7 @@ impl Core {
             if let Some((_, state)) = unmet.into_iter().find(|(unmet, _)| *unmet) {
                 return Err(ErrorKind::Invalid.because(format!("{} {state}", self.subject(namespace, "queue", name))));
             }
-            self.remove_named(id);
+            self.remove_named_by(id, session);
             ready = info.ready;
         }
         self.await_topology(session);
@@ -242,6 +244,11 @@ impl Core {
 
     /// Deletes a queue or exchange, and then each auto-delete exchange that this leaves with no bindings.
     pub(super) fn remove_named(&mut self, id: ObjectId) {
+        self.remove_named_by(id, 0);
+    }
+
+    pub(super) fn remove_named_by(&mut self, id: ObjectId, session: SessionId) {
+        self.note_deletion(id, session);
         let mut doomed = vec![id];
         while let Some(id) = doomed.pop() {
             let Some(incoming) = self.model.incoming(id).cloned() else { continue };

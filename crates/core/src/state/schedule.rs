@@ -11,12 +11,13 @@ use junctionmq_message::{Expiry, Message, Schedule, Timestamp};
 
 use super::publish::Sender;
 use super::{Core, SessionId, shortened};
+use crate::model::history::note::Deed;
 use crate::model::object::Arrival;
 use crate::model::page::{Entry, NEVER};
 use crate::model::queue::SCHEDULE_LANE;
 use crate::model::record::Change;
 use crate::model::{ObjectId, Position};
-use crate::{Error, ErrorKind, Target};
+use crate::{Error, ErrorKind, PlaceState, Target};
 
 /// The longest cron pattern.
 const MAX_CRON_BYTES: usize = 1024;
@@ -73,8 +74,10 @@ impl Core {
             envelope.expiry = Expiry::At(self.now.saturating_add(ttl_ms));
         }
         let target = envelope.queue.map_or(Target::Exchange(envelope.exchange), Target::Queue);
+        let start = self.journal.end();
         let arrivals = self.store(position.queue, &[target], &mut message, Sender::Release);
         self.admit_all(arrivals);
+        self.note_entry(position, Deed { copies: self.copies_since(start), ..PlaceState::Released.into() });
         match due(&schedule, released, self.now) {
             Some(time) => self.move_to_back(position, Some(time), released),
             None => self.change(Change::Settle(position, 1)),
@@ -108,7 +111,7 @@ impl Core {
             queue,
             priority: None,
             partition: None,
-            entry: Entry { time: NEVER, ..entry },
+            entry: Entry { time: NEVER, traced: false, ..entry },
         });
         self.admit_all(copies.collect());
         Ok(())
@@ -121,7 +124,7 @@ impl Core {
         job: Option<u64>,
     ) -> Result<(), Error> {
         for (position, _) in self.find_scheduled(self.namespace_of(session)?, due, job) {
-            self.change(Change::Settle(position, 1));
+            self.settle_as(position, self.deed(session, PlaceState::Cancelled));
         }
         self.topology_batch = self.journal.latest();
         self.await_topology(session);

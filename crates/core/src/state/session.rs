@@ -23,6 +23,8 @@ pub struct SessionState {
     pub namespace: ObjectId,
     pub wake: Arc<Notify>,
     pub admission: Admission,
+    /// Its name in the history, made when it is first needed.
+    pub actor: std::cell::OnceCell<Arc<crate::Actor>>,
     pub channels: BTreeSet<ChannelId>,
     pub consumers: usize,
     pub transactions: BTreeSet<TransactionId>,

@@ -90,6 +90,9 @@ impl Core {
     /// Gives a leased entry its outcome, on behalf of `session`.
     pub(super) fn conclude(&mut self, session: SessionId, position: Position, outcome: &Outcome) {
         let Some(entry) = self.model.entry(position) else { return };
+        if entry.traced {
+            self.note_outcome(session, position, outcome);
+        }
         match outcome {
             Outcome::Accept => self.change(Change::Settle(position, 1)),
             Outcome::Release => self.release(position),

@@ -11,13 +11,14 @@ use super::publish::Admitted;
 use super::session::check_handles;
 use super::upkeep::Timer;
 use super::{Core, SessionId};
+use crate::model::history::note::Deed;
 use crate::model::object::{Arrival, Object, Prepared};
 use crate::model::page::{Entry, NEVER};
 use crate::model::queue::STAGING_LANE;
 use crate::model::record::Change;
 use crate::model::{ObjectId, Position};
 use crate::spec::queue::Overflow;
-use crate::{Branch, ChannelId, Error, ErrorKind, Outcome, Published, TransactionId};
+use crate::{Branch, ChannelId, Error, ErrorKind, Outcome, PlaceState, Published, TransactionId};
 
 /// The most that one transaction holds: its settlements, and its messages counted once for each of their queues.
 const MAX_WORK: usize = 1 << 21;
@@ -216,14 +217,14 @@ impl Core {
     }
 
     /// Forgets a transaction and what keeps its messages, and returns its work.
-    fn end_transaction(&mut self, id: TransactionId) -> Result<Transaction, Error> {
+    fn end_transaction(&mut self, id: TransactionId, deed: &Deed) -> Result<Transaction, Error> {
         self.detach(id);
         let mut transaction = self.transactions.remove(&id).ok_or_else(unknown)?;
         if let Some(xid) = transaction.xid.take() {
             self.branches.remove(&(transaction.namespace, xid));
         }
         for offset in &transaction.staged {
-            self.change(Change::Settle(staging(transaction.namespace, *offset), 1));
+            self.settle_as(staging(transaction.namespace, *offset), deed.clone());
         }
         transaction.prepared.into_iter().for_each(|object| self.drop_object(object));
         Ok(transaction)
@@ -244,7 +245,7 @@ impl Core {
 
     pub fn commit(&mut self, channel: ChannelId, id: TransactionId) -> Result<Published, Error> {
         let (session, _) = self.context(channel)?;
-        let transaction = self.end_transaction(id)?;
+        let transaction = self.end_transaction(id, &self.deed(session, PlaceState::Released))?;
         let (mut lasting, mut verdicts) = (transaction.prepared.is_some(), Vec::new());
         for Settlement { channel, lease, outcome, .. } in &transaction.settlements {
             lasting |= !lease.copy && self.model.entry(lease.position).is_some_and(|entry| !entry.transient);
@@ -274,7 +275,7 @@ impl Core {
 
     /// Rolls a transaction back.
     pub(super) fn abandon(&mut self, id: TransactionId) {
-        let Ok(transaction) = self.end_transaction(id) else { return };
+        let Ok(transaction) = self.end_transaction(id, &PlaceState::Cancelled.into()) else { return };
         for Settlement { channel: id, tag, lease, .. } in transaction.settlements {
             match self.channel(id) {
                 Ok(channel) => {
@@ -314,7 +315,7 @@ impl Core {
             let mut position = staging(namespace, 0);
             while let Some(offset) = self.model.lane(position).and_then(|(lane, _)| lane.next_live(position.offset)) {
                 if !kept.contains(&staging(namespace, offset)) {
-                    self.change(Change::Settle(staging(namespace, offset), 1));
+                    self.settle_as(staging(namespace, offset), PlaceState::Cancelled);
                 }
                 position.offset = offset + 1;
             }

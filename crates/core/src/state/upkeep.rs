@@ -45,6 +45,7 @@ impl Core {
             }
         }
         self.finish_drains();
+        self.end_note();
         self.journal.pause();
         self.model.evict();
         self.call_keeper_if_due();

@@ -25,7 +25,7 @@ impl Core {
     pub(super) fn recover_verdicts(&mut self) {
         let decided = self.model.prepared.iter().filter(|(_, branch)| branch.decided);
         for (id, branch) in decided.map(|(id, branch)| (*id, branch.clone())).collect::<Vec<_>>() {
-            // An emptied lane reuses its offsets after a start, so those that are done must not stay listed.
+            // Only those that are still to do are listed again.
             self.drop_object(id);
             branch.settlements.iter().for_each(|(position, outcome)| self.conclude(0, *position, outcome));
             self.log_verdicts(branch.namespace, branch.settlements);

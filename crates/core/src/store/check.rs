@@ -1,8 +1,10 @@
 //! Verifies a data folder that no broker is using, and salvages it on request.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use junctionmq_log::{Address, Disk, ReadError, check_format};
+use junctionmq_message::Formats;
 
 use super::checkpoint::{self, Checkpoint};
 use crate::engine::{Engine, system_clock};
@@ -10,7 +12,7 @@ use crate::model::record::Change;
 use crate::model::topic::Role;
 use crate::model::{Model, ObjectId, Position};
 use crate::state::reads::limited;
-use crate::{Options, StoreError, TopicOptions};
+use crate::{HistoryOptions, Options, StoreError, TopicOptions};
 
 /// What a check found.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -30,7 +32,7 @@ pub struct CheckReport {
 ///
 /// A folder that a start could open is recovered as a start would recover it. Damage is left as it is, unless
 /// `salvage` is set: then everything intact is kept, and the messages that are gone leave their queues.
-pub fn check(disk: Arc<dyn Disk>, salvage: bool) -> Result<CheckReport, StoreError> {
+pub fn check(disk: Arc<dyn Disk>, formats: Formats, salvage: bool) -> Result<CheckReport, StoreError> {
     let position = checkpointed_position(&*disk)?;
     let scan = if salvage { junctionmq_log::salvage } else { junctionmq_log::verify };
     let damage = scan(&*disk, position).map_err(StoreError::new)?.damage;
@@ -39,7 +41,8 @@ pub fn check(disk: Arc<dyn Disk>, salvage: bool) -> Result<CheckReport, StoreErr
     if salvage || damage.iter().all(|damage| damage.addresses.end <= position && !damage.addresses.is_empty()) {
         // The broker's own retention is not known here, so none applies.
         let topics = TopicOptions { max_age: None, check_limit: u32::MAX, ..TopicOptions::default() };
-        let options = Options { namespaces: Vec::new(), topics, ..Options::default() };
+        let history = HistoryOptions { enabled: true, max_age: Duration::MAX, max_bytes: u64::MAX };
+        let options = Options { namespaces: Vec::new(), topics, history, formats, ..Options::default() };
         let engine = Engine::open(disk, options, Box::new(system_clock))?;
         let mut queues: Vec<ObjectId> = engine.lock().model.queues.keys().copied().collect();
         queues.sort_unstable();
@@ -54,7 +57,7 @@ pub fn check(disk: Arc<dyn Disk>, salvage: bool) -> Result<CheckReport, StoreErr
 
 fn checkpointed_position(disk: &dyn Disk) -> Result<Address, StoreError> {
     let files = disk.list().map_err(StoreError::new)?;
-    if files.iter().any(|name| name == "FORMAT") {
+    if files.iter().any(|name| name == junctionmq_log::FORMAT_FILE) {
         check_format(disk).map_err(StoreError::new)?;
     }
     if !files.iter().any(|name| name == checkpoint::FILE) {

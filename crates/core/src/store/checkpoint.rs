@@ -11,8 +11,9 @@ use junctionmq_message::codec::{Malformed, Reader};
 use redb::{Database, ReadTransaction, ReadableDatabase, ReadableTable, TableDefinition, WriteTransaction};
 use twox_hash::XxHash3_64;
 
-use super::audit;
 use super::backend::Backend;
+use super::history::upkeep::{Due, Limits};
+use super::{audit, history};
 use crate::StoreError;
 use crate::model::keys::{Bucket, Key};
 use crate::model::page::{Entries, Summary};
@@ -26,10 +27,10 @@ const CACHE_BYTES: usize = 8 << 20;
 
 const STATE: TableDefinition<&str, &[u8]> = TableDefinition::new("state");
 const OBJECTS: TableDefinition<ObjectId, &[u8]> = TableDefinition::new("objects");
-const SUMMARIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("summaries");
+pub(super) const SUMMARIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("summaries");
 const ENTRIES: TableDefinition<PageKey, &[u8]> = TableDefinition::new("entries");
-const STREAM_ENDS: TableDefinition<ObjectId, &[u8]> = TableDefinition::new("stream_ends");
-const KEYS: TableDefinition<(Bucket, Address), &[u8]> = TableDefinition::new("keys");
+const LANE_ENDS: TableDefinition<ObjectId, &[u8]> = TableDefinition::new("lane_ends");
+pub(super) const KEYS: TableDefinition<(Bucket, Address), &[u8]> = TableDefinition::new("keys");
 const HEADER: &str = "header";
 const RESEND_WINDOW: &str = "resend_window";
 
@@ -72,7 +73,9 @@ impl Checkpoint {
             if !disk.list()?.iter().any(|name| name == FILE) {
                 // Under its own name, a half-made file could not be told from a damaged one.
                 let new = Self { database: database(disk.create(NEW_FILE)?)? };
-                new.transact(|transaction| write_rows(transaction, &Snapshot::default()))?;
+                new.transact(|transaction| {
+                    write_rows(transaction, &Snapshot::default()).and(history::create_tables(transaction))
+                })?;
                 drop(new);
                 disk.open(NEW_FILE)?.sync()?;
                 disk.rename(NEW_FILE, FILE)?;
@@ -106,40 +109,99 @@ impl Checkpoint {
                 let (key, row) = row?;
                 model.restore(Row::Summary(key.value(), unseal(row.value())?))?;
             }
-            for row in transaction.open_table(STREAM_ENDS)?.iter()? {
+            for row in transaction.open_table(LANE_ENDS)?.iter()? {
                 let (queue, row) = row?;
-                model.restore(Row::StreamEnds(queue.value(), unseal(row.value())?))?;
+                model.restore(Row::LaneEnds(queue.value(), unseal(row.value())?))?;
             }
             audit::restore(transaction, model)
         })
     }
 
     /// Shows `visit` each page's summary, queue by queue.
-    pub fn summaries(&self, mut visit: impl FnMut(PageKey, Summary)) -> Result<(), StoreError> {
-        self.read(|transaction| {
-            for row in transaction.open_table(SUMMARIES)?.iter()? {
-                let (key, row) = row?;
-                visit(key.value(), Summary::decode(unseal(row.value())?)?);
-            }
-            Ok(())
+    pub fn summaries(&self, visit: impl FnMut(PageKey, Summary)) -> Result<(), StoreError> {
+        self.read(|transaction| each_summary(&transaction.open_table(SUMMARIES)?, visit))
+    }
+
+    /// Adds a snapshot, durably. Returns when the history next needs a checkpoint to keep its limits.
+    pub fn write(&self, snapshot: &Snapshot, limits: &Limits) -> Result<Due, StoreError> {
+        guarded(|| {
+            self.transact(|transaction| {
+                write_rows(transaction, snapshot)?;
+                history::write(transaction, &snapshot.history, snapshot.position, limits)
+            })
         })
     }
 
-    /// Adds a snapshot, durably.
-    pub fn write(&self, snapshot: &Snapshot) -> Result<(), StoreError> {
-        guarded(|| self.transact(|transaction| write_rows(transaction, snapshot)))
+    /// The checkpoint as it stands, which later ones do not change.
+    pub fn version(&self) -> Result<ReadTransaction, StoreError> {
+        guarded(|| Ok(self.database.begin_read()?))
+    }
+
+    /// Writes a version into an empty file, as a checkpoint of its own.
+    pub fn copy(from: &ReadTransaction, file: Arc<dyn DiskFile>) -> Result<(), StoreError> {
+        guarded(|| {
+            Self { database: database(file)? }.transact(|to| {
+                copy_table(from, to, STATE)?;
+                copy_table(from, to, KEYS)?;
+                copy_table(from, to, audit::AUDIT)?;
+                copy_table(from, to, history::NOTES)?;
+                [SUMMARIES, ENTRIES].into_iter().try_for_each(|table| copy_table(from, to, table))?;
+                [OBJECTS, LANE_ENDS, history::VOLUMES, history::RECORDS]
+                    .into_iter()
+                    .try_for_each(|table| copy_table(from, to, table))?;
+                assert_eq!(to.list_tables()?.count(), from.list_tables()?.count(), "every table is copied");
+                Ok(())
+            })
+        })
     }
 
     pub(super) fn read<T>(&self, read: impl FnOnce(&ReadTransaction) -> Result<T, Failure>) -> Result<T, StoreError> {
         guarded(|| read(&self.database.begin_read()?))
     }
 
-    fn transact(&self, write: impl FnOnce(&WriteTransaction) -> Result<(), Failure>) -> Result<(), Failure> {
+    fn transact<T>(&self, write: impl FnOnce(&WriteTransaction) -> Result<T, Failure>) -> Result<T, Failure> {
         let mut transaction = self.database.begin_write()?;
         transaction.set_quick_repair(true);
-        write(&transaction)?;
-        Ok(transaction.commit()?)
+        let outcome = write(&transaction)?;
+        transaction.commit()?;
+        Ok(outcome)
     }
+}
+
+fn copy_table<K: redb::Key + 'static>(
+    from: &ReadTransaction,
+    to: &WriteTransaction,
+    table: TableDefinition<K, &[u8]>,
+) -> Result<(), Failure> {
+    let mut copy = to.open_table(table)?;
+    for row in from.open_table(table)?.iter()? {
+        let (key, row) = row?;
+        copy.insert(key.value(), row.value())?;
+    }
+    Ok(())
+}
+
+pub(super) fn each_summary(
+    table: &impl ReadableTable<PageKey, &'static [u8]>,
+    mut visit: impl FnMut(PageKey, Summary),
+) -> Result<(), Failure> {
+    for row in table.iter()? {
+        let (key, row) = row?;
+        visit(key.value(), Summary::decode(unseal(row.value())?)?);
+    }
+    Ok(())
+}
+
+pub(super) fn keys_in(transaction: &ReadTransaction, bucket: Bucket, hash: u64) -> Result<Vec<Key>, Failure> {
+    let mut keys = Vec::new();
+    for row in transaction.open_table(KEYS)?.range((bucket, 0)..(bucket, Address::MAX))? {
+        let (_, row) = row?;
+        let input = &mut Reader(unseal(row.value())?);
+        while !input.0.is_empty() {
+            keys.extend(Some(Key::decode(input)?).filter(|key| key.hash == hash));
+        }
+    }
+    Ok(keys)
 }
 
 fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(), Failure> {
@@ -149,7 +211,7 @@ fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(),
             state.insert(name, &*seal(row))?;
         }
     }
-    let (mut objects, mut stream_ends) = (transaction.open_table(OBJECTS)?, transaction.open_table(STREAM_ENDS)?);
+    let (mut objects, mut lane_ends) = (transaction.open_table(OBJECTS)?, transaction.open_table(LANE_ENDS)?);
     let mut dropped = Vec::new();
     for (id, row) in &snapshot.objects {
         match row {
@@ -170,10 +232,10 @@ fn write_rows(transaction: &WriteTransaction, snapshot: &Snapshot) -> Result<(),
         }
     }
     for id in &dropped {
-        stream_ends.remove(id)?;
+        lane_ends.remove(id)?;
     }
-    for (id, row) in &snapshot.stream_ends {
-        stream_ends.insert(id, &*seal(row))?;
+    for (id, row) in &snapshot.lane_ends {
+        lane_ends.insert(id, &*seal(row))?;
     }
     let mut keys = transaction.open_table(KEYS)?;
     for (bucket, first, row) in &snapshot.keys {
@@ -195,17 +257,7 @@ impl PageSource for Checkpoint {
     }
 
     fn keys(&self, bucket: Bucket, hash: u64) -> Result<Vec<Key>, StoreError> {
-        self.read(|transaction| {
-            let mut keys = Vec::new();
-            for row in transaction.open_table(KEYS)?.range((bucket, 0)..(bucket, Address::MAX))? {
-                let (_, row) = row?;
-                let input = &mut Reader(unseal(row.value())?);
-                while !input.0.is_empty() {
-                    keys.extend(Some(Key::decode(input)?).filter(|key| key.hash == hash));
-                }
-            }
-            Ok(keys)
-        })
+        self.read(|transaction| keys_in(transaction, bucket, hash))
     }
 
     fn entries(&self, key: PageKey) -> Result<Entries, StoreError> {

@@ -4,5 +4,6 @@ mod audit;
 mod backend;
 pub mod check;
 pub mod checkpoint;
+pub mod history;
 pub mod reclaim;
 pub mod reserve;

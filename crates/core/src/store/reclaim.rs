@@ -4,6 +4,7 @@
 //! newer ones, so what the checkpoint has let go is dead for good. Nothing is counted per message.
 
 use std::ops::Range;
+use std::sync::{Arc, Weak};
 
 use junctionmq_log::{Address, SegmentInfo, Segments, Span};
 
@@ -26,6 +27,8 @@ pub struct Reclaimer {
     resume: Address,
     /// A checkpoint came during this pass over the log, so another pass follows.
     again: bool,
+    /// While this is held, no segment that starts up to this address is touched.
+    pin: (Weak<()>, Address),
 }
 
 /// What the summaries alone say of a segment.
@@ -104,12 +107,23 @@ fn compacted_bytes(spans: &[Span]) -> u64 {
 
 impl Reclaimer {
     pub fn new(segments: Segments, segment_size_bytes: u64) -> Self {
-        Self { segments, segment_size_bytes, resume: 0, again: false }
+        Self { segments, segment_size_bytes, resume: 0, again: false, pin: Default::default() }
+    }
+
+    pub fn pin(&mut self, last_start: Address) -> Arc<()> {
+        let pin = Arc::new(());
+        self.pin = (Arc::downgrade(&pin), last_start);
+        pin
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.pin.0.strong_count() > 0
     }
 
     /// The sealed segments that a checkpoint at `position` covers.
     fn covered(&self, position: Address) -> Vec<SegmentInfo> {
-        self.segments.sealed().into_iter().take_while(|segment| segment.range.end <= position).collect()
+        let is_free = |segment: &SegmentInfo| !self.is_pinned() || segment.range.start > self.pin.1;
+        self.segments.sealed().into_iter().filter(is_free).take_while(|segment| segment.range.end <= position).collect()
     }
 
     /// Takes note of a new checkpoint, and deletes the segments that none of its pages reaches.

@@ -4,7 +4,7 @@ use std::io;
 
 use junctionmq_log::Disk;
 
-const FILE: &str = "reserve";
+pub const FILE: &str = "reserve";
 /// Room for a new segment and a checkpoint.
 const MAX_BYTES: u64 = 48 << 20;
 

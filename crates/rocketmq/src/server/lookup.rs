@@ -110,14 +110,16 @@ impl Batch<'_> {
         content.add(ORIGIN_ID, &self.state.offset_id(found).to_string());
         let earlier = i64::from(content.retries);
         content.retries = content.retries.saturating_add(1);
-        if request.level < 0 || earlier >= request.max_retries.unwrap_or(group.max_retries.into()) {
-            self.store_dead_letter(&request.group, &mut content)?;
+        let is_dead = request.level < 0 || earlier >= request.max_retries.unwrap_or(group.max_retries.into());
+        let copy = if is_dead {
+            self.store_dead_letter(&request.group, &mut content)?
         } else {
             let level = if request.level == 0 { retry::FIRST_RETRY_LEVEL + earlier } else { request.level };
             let schedule = retry::after_level(&self.state.rocketmq.settings().delay_levels, level);
             let topic = group.ensure_retry_topic(&mut self.core, &request.group)?;
-            self.store(&topic, None, &content, Hold::Until(schedule))?;
-        }
+            self.store(&topic, None, &content, Hold::Until(schedule))?
+        };
+        self.core.note_handed_back(found, &request.group, &copy, is_dead);
         Ok(Response::ok())
     }
 

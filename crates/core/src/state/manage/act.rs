@@ -4,13 +4,14 @@
 
 use junctionmq_message::Message;
 
+use crate::model::history::note::Deed;
 use crate::model::object::Arrival;
 use crate::model::page::Entry;
-use crate::model::record::Change;
+
 use crate::model::{ObjectId, Position};
 use crate::state::publish::entry_of;
 use crate::state::{Core, SessionId};
-use crate::{Action, Browsed, Error, ErrorKind, Place, Resource, Right, Tally, Target};
+use crate::{Action, Browsed, Error, ErrorKind, Place, PlaceState, Resource, Right, Tally, Target};
 
 impl Core {
     /// Checks what does not depend on the message.
@@ -51,6 +52,7 @@ impl Core {
         }
         // A queue of the same name may have replaced the one that was listed.
         for one in found.iter().filter(|one| one.position.queue == source) {
+            let start = self.journal.end();
             let outcome = match (self.ready_entry(one), action) {
                 (Err(problem), _) => Err(problem),
                 (Ok(entry), Action::Move(name) | Action::Copy(name)) => {
@@ -66,7 +68,18 @@ impl Core {
             };
             match outcome {
                 Ok(()) if matches!(action, Action::Copy(_) | Action::Release) => {}
-                Ok(()) => self.change(Change::Settle(one.position, 1)),
+                Ok(()) => {
+                    let (state, cause) = match action {
+                        Action::Move(name) => (PlaceState::Moved, Some(name.as_str().into())),
+                        Action::Redrive => (PlaceState::Redriven, None),
+                        _ if self.model.queues[&source].is_hidden() => (PlaceState::Cancelled, None),
+                        _ => (PlaceState::Deleted, None),
+                    };
+                    self.settle_as(
+                        one.position,
+                        Deed { cause, copies: self.copies_since(start), ..self.deed(session, state) },
+                    );
+                }
                 Err(problem) => {
                     tally.skip(problem);
                     continue;
@@ -104,7 +117,7 @@ impl Core {
     /// Puts the stored message of `entry` into a queue that has room. What a restart would have kept, it still keeps.
     pub(super) fn enter(&mut self, queue: ObjectId, message: &Message<'_>, entry: Entry) {
         let transient = entry.transient && !message.envelope.persistent;
-        let entry = Entry { transient, ..entry_of(message, entry.span) };
+        let entry = Entry { transient, traced: entry.traced, ..entry_of(message, entry.span) };
         let mut arrivals = std::mem::take(&mut self.arrivals);
         arrivals.push(Arrival { queue, priority: message.envelope.priority, partition: None, entry });
         self.admit_all(arrivals);

@@ -12,7 +12,7 @@ use crate::model::queue::Queue;
 use crate::model::routing::Routes;
 use crate::model::{Namespace, ObjectId};
 use crate::spec::queue::DeadLetters;
-use crate::state::publish::entry_of;
+
 use crate::state::{Core, SessionId};
 use crate::{
     DEAD_LETTER_QUEUE, DEAD_LETTER_TOPIC_PREFIX, DeadLetterPlace, Error, ErrorKind, Place, Target, TopicSpec,
@@ -97,14 +97,14 @@ impl Core {
             DeathSite::Queue => {
                 let queue = self.find_queue(namespace, reader)?;
                 self.check_room_for(queue, entry.body_bytes)?;
-                let span = self.journal.log_message(&message);
-                self.enter(queue, &message, Entry { span, ..entry });
+                let logged = self.log_message(&message, self.traces(queue));
+                self.enter(queue, &message, Entry { transient: entry.transient, ..logged });
             }
             DeathSite::Pops => {
                 let missing = || self.not_found(namespace, "group", &format!("{reader}' on topic '{topic}"));
                 let cursor = self.find_cursor(session, (topic, reader)).ok_or_else(missing)?;
-                let span = self.journal.log_message(&message);
-                self.offer_to_pops(cursor, entry_of(&message, span));
+                let logged = self.log_message(&message, entry.traced);
+                self.offer_to_pops(cursor, logged);
             }
             DeathSite::Retries(retry_topic) => {
                 self.find_group(session, reader).ok_or_else(|| self.not_found(namespace, "group", reader))?;
@@ -133,7 +133,7 @@ impl Core {
         }
         let (queue, _) = self.find_topic(namespace, name)?;
         message.envelope.exchange = name;
-        let entry = entry_of(&message, self.journal.log_message(&message));
+        let entry = self.log_message(&message, self.traces(queue));
         let mut arrivals = vec![Arrival { queue, priority: None, partition: None, entry }];
         self.aim_at_topics(&mut arrivals, &message);
         self.admit_all(arrivals);

@@ -18,7 +18,7 @@ use crate::model::{ObjectId, Position};
 use crate::state::Core;
 use crate::state::journal::BatchNumber;
 use crate::state::upkeep::Timer;
-use crate::{ChannelId, ConsumerId, Count, Event, Fetched, Take, TopicEvent, TopicMessage};
+use crate::{ChannelId, ConsumerId, Count, Event, Fetched, PlaceState, Take, TopicEvent, TopicMessage};
 
 const MAX_MESSAGES: u32 = 1024;
 /// A fetch ends with the message that brings it to this size.
@@ -198,6 +198,7 @@ impl Core {
     }
 
     fn answer(&mut self, id: ConsumerId, Fetch { channel, key, job, haul, .. }: Fetch) {
+        self.note_fetched(channel, &job, &haul);
         let messages = &haul.fetched.messages;
         match job {
             Job::Pull(at) => self.count_from(channel, at.queue, Count::DeliveredAuto, messages.len()),
@@ -208,8 +209,23 @@ impl Core {
             }
             Job::Lookup(_) => {}
         }
+
         self.fetches.by_channel.remove(&(channel, id));
         self.send(channel, haul.batch, Event::Topic(channel, TopicEvent::Fetched(key, haul.fetched)));
+    }
+
+    fn note_fetched(&mut self, channel: ChannelId, job: &Job, haul: &Haul) {
+        let deed = self.deed(self.channels[&channel].session, PlaceState::InFlight);
+        let group = haul.group.and_then(|id| self.model.groups.get(&id)).map(|group| group.name.clone());
+        for &TopicMessage { partition: lane, offset, .. } in &haul.fetched.messages {
+            match (job, &group) {
+                (Job::Pull(at), Some(group)) => self.note_group(Position { offset, ..*at }, 1, group, deed.clone()),
+                (Job::Pop(leasing), _) => {
+                    self.note_cursor(Position { queue: leasing.watched()[1].0, lane, offset }, 1, deed.clone())
+                }
+                _ => return,
+            }
+        }
     }
 
     /// Puts a fetch that waited back in line, if it still exists.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use junctionmq_message::Table;
 
 use super::{check_name, sorted};
-use crate::Error;
 use crate::model::object::Object;
 use crate::model::record::Change;
 use crate::model::{ObjectId, Position};
 use crate::state::{Core, SessionId};
+use crate::{Error, PlaceState};
 
 /// The name of a topic, and that of a group.
 pub type Reading<'a> = (&'a str, &'a str);
@@ -109,7 +109,21 @@ impl Core {
     ) -> Result<(), Error> {
         let topic = self.find_partition(session, topic, partition)?.queue;
         let cursor = self.ensure_cursor(session, topic, group)?;
-        self.seek(Position { queue: cursor, lane: partition, offset });
+        let to = Position { queue: cursor, lane: partition, offset };
+        let (first, end) = self.extent(topic, partition);
+        let from =
+            self.model.queues[&cursor].used_lane(partition).map_or(first, |lane| lane.next_live(0).unwrap_or(lane.end));
+        if from < offset.min(end) {
+            self.note_cursor(
+                Position { offset: from, ..to },
+                offset.min(end) - from,
+                self.deed(session, PlaceState::Consumed),
+            );
+        } else if offset < from && self.contact(session).is_none() {
+            // An operator has rewound the group. A client's offset only goes back for what it has in flight anyway.
+            self.note_cursor(to, from - offset, self.deed(session, PlaceState::Waiting));
+        }
+        self.seek(to);
         self.rouse_fetches(cursor, None);
         self.await_log(session);
         Ok(())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use junctionmq_log::{Address, Span};
-use junctionmq_message::{DeathSite, Envelope, Message};
+use junctionmq_message::{DeathReason, DeathSite, Envelope, Message};
 
 use super::{check_name, short_hash};
 use crate::model::page::Entry;
@@ -16,10 +16,10 @@ use crate::model::queue::{HALF_LANE, SCHEDULE_LANE};
 use crate::model::record::Change;
 use crate::model::topic::millis;
 use crate::model::{ObjectId, Position};
-use crate::state::publish::entry_of;
+
 use crate::state::session::check_handles;
 use crate::state::{Core, SessionId};
-use crate::{ChannelId, Error, Event, Resource, Right, Sent, Target, TopicEvent, UNDECIDED_TOPIC};
+use crate::{ChannelId, Error, Event, PlaceState, Resource, Right, Sent, Target, TopicEvent, UNDECIDED_TOPIC};
 
 /// A check that finds every checker's output full is tried again this much later, and does not count.
 const BUSY_RETRY_MS: u64 = 1000;
@@ -100,18 +100,20 @@ impl Core {
         checker: &str,
         immunity: Option<Duration>,
     ) -> Span {
-        let span = self.journal.log_message(message);
+        let entry = self.log_message(message, self.traces(namespace));
         let time = self.now + millis(immunity.unwrap_or(self.options.topics.check_immunity));
-        self.place(namespace, HALF_LANE, Entry { time, group: short_hash(checker), ..entry_of(message, span) });
-        span
+        self.place(namespace, HALF_LANE, Entry { time, group: short_hash(checker), ..entry });
+        entry.span
     }
 
     pub fn decide_half(&mut self, session: SessionId, number: Address, checker: &str, commit: bool) -> bool {
         let found = self.find_held(session, HALF_LANE, number).filter(|(_, entry)| entry.group == short_hash(checker));
         if let Some((at, entry)) = found {
-            self.change(Change::Settle(at, 1));
             if commit {
+                self.change(Change::Settle(at, 1));
                 self.place(at.queue, SCHEDULE_LANE, Entry { time: self.now, group: 0, ..entry });
+            } else {
+                self.settle_as(at, self.deed(session, PlaceState::Cancelled));
             }
         }
         self.await_log(session);
@@ -120,7 +122,7 @@ impl Core {
 
     pub fn recall(&mut self, session: SessionId, number: Address) -> bool {
         let found = self.find_held(session, SCHEDULE_LANE, number);
-        found.into_iter().for_each(|(at, _)| self.change(Change::Settle(at, 1)));
+        found.into_iter().for_each(|(at, _)| self.settle_as(at, self.deed(session, PlaceState::Cancelled)));
         self.await_log(session);
         found.is_some()
     }
@@ -136,8 +138,9 @@ impl Core {
         let (checker, topic) = (message.envelope.origin.unwrap_or(""), message.envelope.exchange);
         if checks >= self.options.topics.check_limit {
             tracing::warn!(?topic, ?checker, checks, "an undecided half message goes to {UNDECIDED_TOPIC}");
+            let start = self.journal.end();
             if self.bury(at.queue, UNDECIDED_TOPIC, (checker, DeathSite::Checks), checks, message) {
-                self.change(Change::Settle(at, 1));
+                self.settle_dead(at, DeathReason::DeliveryLimit, None, self.copies_since(start));
             }
             return;
         }

@@ -7,7 +7,7 @@ use junctionmq_message::{Message, Timestamp};
 use twox_hash::XxHash3_64;
 
 use super::fetch::{Haul, Job, Stop};
-use crate::model::keys::{Key, generation};
+use crate::model::keys::{Key, generation, key_hash, words};
 use crate::model::page::{Entry, NEVER};
 use crate::model::queue::{HALF_LANE, SCHEDULE_LANE};
 use crate::model::record::Change;
@@ -36,13 +36,6 @@ pub struct Probes {
     arrived: RangeInclusive<Timestamp>,
 }
 
-fn key_hash(lookup: Lookup<'_>) -> u64 {
-    match lookup {
-        Lookup::Key(key) => XxHash3_64::oneshot_with_seed(1, key.as_bytes()),
-        Lookup::Id(id) => XxHash3_64::oneshot_with_seed(2, id.as_bytes()),
-    }
-}
-
 /// The key under which a released message is found by the number that it had while it was held.
 fn held_hash(number: Address) -> u64 {
     XxHash3_64::oneshot_with_seed(3, &number.to_le_bytes())
@@ -51,7 +44,7 @@ fn held_hash(number: Address) -> u64 {
 impl Core {
     pub(super) fn index_keys(&mut self, topic: ObjectId, partition: u16, number: Address, message: &Message<'_>) {
         let keys = self.options.formats.of(message).map(|format| format.keys(message)).unwrap_or_default();
-        let words = keys.words.as_deref().unwrap_or("").split(' ').filter(|word| !word.is_empty()).take(MAX_KEYS);
+        let words = words(keys.words.as_deref().unwrap_or("")).take(MAX_KEYS);
         let held = message.envelope.job.filter(|_| message.envelope.deaths.is_empty()).map(held_hash);
         for hash in words.map(Lookup::Key).chain(keys.id.as_deref().map(Lookup::Id)).map(key_hash).chain(held) {
             self.change(Change::Key(topic, Key { number, partition, hash }));

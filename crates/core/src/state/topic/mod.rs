@@ -120,7 +120,7 @@ impl Core {
     pub fn delete_topic(&mut self, session: SessionId, name: &str) -> Result<(), Error> {
         if let Ok((id, _)) = self.find_topic(self.namespace_of(session)?, name) {
             self.remove_cursors(id);
-            self.remove_named(id);
+            self.remove_named_by(id, session);
             self.rouse_fetches(id, None);
             let exchange = self.find_exchange(self.namespace_of(session)?, name).map(|id| &self.model.exchanges[&id]);
             if exchange.is_ok_and(|exchange| exchange.spec.implicit && exchange.incoming.is_empty()) {

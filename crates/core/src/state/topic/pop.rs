@@ -6,18 +6,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use junctionmq_message::{DeathSite, Message, Timestamp};
+use junctionmq_message::{DeathReason, DeathSite, Message, Timestamp};
 
 use super::fetch::{ANY, Haul, Job, Stop, Watched};
 use super::group::Reading;
 use super::{check_name, short_hash};
+use crate::model::history::note::Deed;
 use crate::model::page::{Entry, NEVER};
 use crate::model::record::Change;
 use crate::model::topic::{REDRIVE_LANE, Role, millis};
 use crate::model::{ObjectId, Position};
 use crate::state::moves::Fate;
 use crate::state::{Core, SessionId};
-use crate::{ChannelId, Error, Pop, Receipt, Take};
+use crate::{ChannelId, Error, PlaceState, Pop, Receipt, Take};
 
 /// A pop under way.
 pub struct Leasing {
@@ -121,7 +122,7 @@ impl Core {
     /// Adds a message that only this cursor's group gets, at its next pop from any partition.
     pub(in crate::state) fn offer_to_pops(&mut self, cursor: ObjectId, entry: Entry) {
         let at = Position { queue: cursor, lane: REDRIVE_LANE, offset: self.extent_end(cursor, REDRIVE_LANE) };
-        self.change(Change::Lease(at, Entry { time: 0, group: 0, transient: false, ..entry }));
+        self.change(Change::Place(at, Entry { time: 0, group: 0, transient: false, ..entry }));
         self.room.placed_entries += 1;
         self.rouse_fetches(cursor, None);
     }
@@ -216,6 +217,7 @@ impl Core {
             (None, _) => {}
             (Some((at, _)), None) => {
                 self.count_popped_ack(session, at.queue);
+                self.note_cursor(at, 1, self.deed(session, PlaceState::Consumed));
                 self.end_pop_lease(at);
             }
             (Some((at, _)), Some(topic)) => {
@@ -260,7 +262,9 @@ impl Core {
         let deliveries = cursor.used_lane(at.lane).map_or(0, |lane| lane.returns(at.offset)).saturating_add(1);
         let mut message = message;
         message.envelope.exchange = &topic;
+        let start = self.journal.end();
         if self.bury(cursor.namespace, dead_letters, (&group, DeathSite::Pops), deliveries, message) {
+            self.note_cursor(at, 1, Deed::died(DeathReason::DeliveryLimit, None, self.copies_since(start)));
             self.end_pop_lease(at);
         }
     }
