@@ -327,7 +327,7 @@ paths:
         "200": { description: Found, content: { application/json: { schema: { $ref: "#/components/schemas/Connection" } } } }
         "404": { description: "It does not exist" }
     delete:
-      summary: Close it, with the header X-Reason as the cause. Another user's needs administrator
+      summary: Close it, with the header X-Reason as the cause. Another user's needs an administrator
       responses:
         "204": { description: "Closed" }
         "404": { description: "It does not exist" }
@@ -1309,7 +1309,7 @@ paths:
                   total_count: { type: integer, description: The entries that the caller may see. }
   /api/backup:
     get:
-      summary: A consistent copy of the data folder (administrators only)
+      summary: A consistent copy of the data folder (administrator)
       description: >-
         It holds every message that was confirmed before the request, and the users' secrets. Unpacked into an empty
         folder, it is a data folder. The broker ends a download that takes nothing for 60 seconds.

@@ -55,6 +55,9 @@ pub struct Bench {
     /// Send transient messages instead of persistent ones
     #[arg(long)]
     transient: bool,
+    /// Give each message a random id
+    #[arg(long)]
+    ids: bool,
     /// Fail when the broker makes no progress for this long
     #[arg(long, value_name = "TIME", default_value = "30s")]
     timeout: humantime::Duration,
@@ -102,6 +105,7 @@ impl Bench {
             consumers: self.consumers.unwrap_or(self.queues).into(),
             size_bytes: self.size.as_u64().try_into()?,
             persistent: !self.transient,
+            ids: self.ids,
             in_flight: self.in_flight,
             prefetch: self.prefetch,
             rate: self.rate,
@@ -138,6 +142,7 @@ fn to_json(plan: &Plan, report: &Report) -> Value {
             "consumers": plan.consumers,
             "size": plan.size_bytes,
             "persistent": plan.persistent,
+            "ids": plan.ids,
             "in_flight": plan.in_flight,
             "prefetch": plan.prefetch,
             "rate": plan.rate,

@@ -110,8 +110,21 @@ impl Broker<'_> {
     /// A command such as `send` that is aimed at this broker.
     pub fn client(&self, line: &str) -> Command {
         let mut command = self.home.command(line);
-        command.env("JUNCTIONMQ_AMQP_URL", self.url("amqp"));
+        command.env("JUNCTIONMQ_AMQP_URL", self.url("amqp")).env("JUNCTIONMQ_URL", self.url("http"));
         command
+    }
+
+    /// A command that reads `input`.
+    pub fn client_given(&self, line: &str, input: &str) -> Command {
+        self.home.write("input", input);
+        let mut command = self.client(line);
+        command.stdin(fs::File::open(self.home.path("input")).unwrap());
+        command
+    }
+
+    /// A listener's URL with `USER:PASSWORD` in it.
+    pub fn url_as(&self, listener: &str, login: &str) -> String {
+        self.url(listener).replace("://", &format!("://{login}@"))
     }
 
     pub fn log(&self) -> String {
@@ -152,6 +165,9 @@ pub trait Expect {
     /// Its one line of error, after exit code 1.
     fn fails(&mut self) -> String;
 
+    /// Its exit code.
+    fn exits(&mut self) -> Option<i32>;
+
     fn json(&mut self) -> Value {
         serde_json::from_str(&self.succeeds()).unwrap()
     }
@@ -169,6 +185,10 @@ fn finish(command: &mut Command) -> Output {
 }
 
 impl Expect for Command {
+    fn exits(&mut self) -> Option<i32> {
+        finish(self).status.code()
+    }
+
     #[track_caller]
     fn succeeds(&mut self) -> String {
         let Output { status, stdout, stderr } = finish(self);

@@ -131,9 +131,13 @@ async fn speak_http(
 #[expect(deprecated, reason = "the broker links only ring")]
 fn connector(ca_file: Option<&Path>) -> Result<TlsConnector> {
     let certificates = match ca_file {
-        Some(path) => CertificateDer::pem_file_iter(path)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read the certificates in {}", path.display()))?,
+        Some(path) => {
+            let unreadable = || format!("cannot read the certificates in {}", path.display());
+            let text = std::fs::read_to_string(path).with_context(unreadable)?;
+            CertificateDer::pem_slice_iter(text.trim_start_matches('\u{feff}').as_bytes())
+                .collect::<Result<_, _>>()
+                .with_context(unreadable)?
+        }
         None => rustls_native_certs::load_native_certs().certs,
     };
     let mut roots = RootCertStore::empty();

@@ -101,6 +101,7 @@ impl Run for Queues {
                         ("state", "/state"),
                         ("id", "/id"),
                         ("keys", "/keys"),
+                        ("encoding", "/payload_encoding"),
                         ("body", "/payload"),
                     ],
                 )

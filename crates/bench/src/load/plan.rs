@@ -29,6 +29,8 @@ pub struct Plan {
     pub size_bytes: usize,
     /// Whether messages are persistent.
     pub persistent: bool,
+    /// Whether each message has an id of its own.
+    pub ids: bool,
     /// How many unconfirmed messages each publisher may have.
     pub in_flight: usize,
     /// How many unacknowledged messages each consumer may have.

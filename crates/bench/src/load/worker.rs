@@ -17,6 +17,9 @@ use super::report::Tally;
 use super::{Limit, Plan, Progress};
 use crate::client::{Connection, Error, Event, Publisher};
 
+/// An id has as many random digits as a UUID.
+const ID_BYTES: usize = 32;
+
 /// One publisher's part of the plan's messages. They are numbered across publishers, and dealt out in turn.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Share {
@@ -82,7 +85,9 @@ impl Run {
 
     pub async fn publish(&self, mut publisher: Publisher, mut share: Share) -> Result<Tally, Error> {
         let delivery_mode = Some(if self.plan.persistent { 2 } else { 1 });
-        let properties = Properties { delivery_mode, ..Default::default() }.to_vec();
+        let message_id = self.plan.ids.then_some(&[0; ID_BYTES][..]);
+        let (mut properties, random) =
+            (Properties { delivery_mode, message_id, ..Default::default() }.to_vec(), RandomState::new());
         let mut body: Vec<u8> = self.id.into_iter().chain((b'a'..=b'z').cycle()).take(self.plan.size_bytes).collect();
         let mut tally = Tally::new();
         loop {
@@ -93,6 +98,12 @@ impl Run {
                 && let Next::Send(stamp) = self.next(share, now)
             {
                 body[self.id.len()..MIN_SIZE_BYTES].copy_from_slice(&(stamp.as_nanos() as u64).to_be_bytes());
+                // The id is the last of the properties.
+                if let Some(id) = properties.last_chunk_mut::<ID_BYTES>().filter(|_| self.plan.ids) {
+                    let digits =
+                        u128::from(random.hash_one(share.next)) << 64 | u128::from(random.hash_one(!share.next));
+                    *id = std::array::from_fn(|place| b"0123456789abcdef"[(digits >> (4 * place)) as usize % 16]);
+                }
                 publisher.publish(&properties, &body, self.started + stamp);
                 share.next += share.step;
             }

@@ -13,6 +13,21 @@
       <groupId>org.apache.rocketmq</groupId>
       <artifactId>rocketmq-tools</artifactId>
       <version>${rocketmq.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>org.apache.rocketmq</groupId>
+          <artifactId>rocketmq-proto</artifactId>
+        </exclusion>
+        <exclusion>
+          <groupId>io.grpc</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.rocketmq</groupId>
+      <artifactId>rocketmq-client-java</artifactId>
+      <version>5.2.2</version>
     </dependency>
     <dependency>
       <groupId>org.apache.activemq</groupId>

@@ -8,8 +8,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import org.apache.rocketmq.acl.common.AclClientRPCHook;
-import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.PullResult;
 import org.apache.rocketmq.client.consumer.PullStatus;
@@ -21,7 +19,6 @@ import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageDecoder;
 import org.apache.rocketmq.common.message.MessageExt;
-import org.apache.rocketmq.remoting.RPCHook;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Isolated;
 
@@ -149,14 +146,6 @@ class BeyondSettingsTest extends BeyondScenario {
             channel.basicPublish("", topic, null, text.getBytes(UTF_8));
             channel.waitForConfirmsOrDie(TIMEOUT_MS);
         }
-    }
-
-    private DefaultMQProducer signing(String key, String secret) throws Exception {
-        return start(newProducer(new DefaultMQProducer(unique("producer"), hook(key, secret))));
-    }
-
-    private static RPCHook hook(String key, String secret) {
-        return new AclClientRPCHook(new SessionCredentials(key, secret));
     }
 
     private static long offsetOf(SendResult sent) throws Exception {
