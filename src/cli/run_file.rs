@@ -120,7 +120,7 @@ impl fmt::Display for State {
         }
         let width = self.listeners.keys().map(|name| name.chars().count()).max().unwrap_or(0);
         for (name, Listening { address, url, .. }) in &self.listeners {
-            let bound = if url.ends_with(&address.to_string()) { String::new() } else { format!(" (on {address})") };
+            let bound = if url.contains(&address.to_string()) { String::new() } else { format!(" (on {address})") };
             writeln!(out, "  {name:width$}  {url}{bound}")?;
         }
         if let Some(log) = &self.log {

@@ -73,6 +73,7 @@ export async function visit(context, language, colorScheme = "light") {
     /** Checks the page as it stands for accessibility and width, and keeps a picture of it. */
     async review(name) {
       await page.locator("h1").waitFor();
+      await page.locator("#toasts").evaluate((region) => region.replaceChildren());
       await page.screenshot({ path: `${process.env.SCREENSHOTS}/${language}-${name}.png`, fullPage: true });
       await page.evaluate(axe.source);
       const { violations } = await page.evaluate(() => globalThis.axe.run({ runOnly: ["wcag2a", "wcag2aa"] }));

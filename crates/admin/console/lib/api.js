@@ -18,10 +18,12 @@ export class ApiError extends Error {
   /**
    * @param {number} status 0 if no answer came.
    * @param {string} reason
+   * @param {string} [kind] The API's word for it.
    */
-  constructor(status, reason) {
+  constructor(status, reason, kind) {
     super(reason);
     this.status = status;
+    this.kind = kind;
   }
 
   /** Whether the broker is down, starting, or cut off from a proxy before it. */
@@ -118,7 +120,7 @@ async function call(path, query, options) {
   // A proxy's own errors are not JSON.
   const { error, reason } = (await parse(body).catch(() => undefined)) ?? {};
   if (error === "not_authenticated" && token === sessionStorage.getItem(TOKEN)) keepToken(null);
-  throw new ApiError(response.status, reason ?? `HTTP ${response.status}`);
+  throw new ApiError(response.status, reason ?? `HTTP ${response.status}`, error);
 }
 
 /** @param {Blob} body */

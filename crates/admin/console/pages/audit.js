@@ -11,6 +11,7 @@ import { list, loadList } from "../ui/table.js";
 
 /** @import { AuditEntry, Paged } from "../lib/shapes.js" */
 
+const BLANK = ["null", "{}", "[]", '""'];
 const DESTRUCTIVE = /delete|purge|cancel|rollback|close/;
 const KINDS = ["queue", "exchange", "binding", "topic", "group", "connection", "policy", "user", "permission", "vhost"];
 
@@ -38,6 +39,7 @@ export async function auditPage(route) {
         { label: t("common.time"), kind: "tight", cell: ({ time }) => dateTime(time) },
         {
           label: t("common.user"),
+          kind: "tight",
           cell: ({ user, protocol, address }) => stacked(user, [protocol, address].filter(Boolean).join(" · ")),
         },
         {
@@ -46,7 +48,13 @@ export async function auditPage(route) {
         },
         { label: t("audit.object"), kind: "name", cell: ({ object }) => object || muted(NONE) },
         vhostColumn(),
-        { label: t("common.details"), cell: ({ detail }) => pairs(detail) },
+        {
+          label: t("common.details"),
+          cell: ({ detail }) =>
+            pairs(
+              Object.fromEntries(Object.entries(detail).filter(([, value]) => !BLANK.includes(JSON.stringify(value)))),
+            ),
+        },
       ],
       empty: empty("audit", t("audit.empty"), t("audit.empty.advice")),
     }),

@@ -13,7 +13,7 @@ import { icon } from "../ui/icons.js";
 import { card, empty, heading, notice, padded } from "../ui/layout.js";
 import { showMessage, stateBadge, stateTone } from "../ui/message.js";
 import { actOnMessages } from "../ui/message-actions.js";
-import { placeLink } from "../ui/objects.js";
+import { placeLink, vhostBadge } from "../ui/objects.js";
 
 /**
  * @import { Child } from "../lib/dom.js"
@@ -97,10 +97,10 @@ function story(found) {
         "div.summary",
         {},
         protocol(found.protocol),
-        h("span", {}, sent, routing_key && [" ", code(routing_key)]),
-        dateTime(published_at),
-        bytes(found.size),
-        session.vhosts.length > 1 && `${t("common.vhost")} ${vhost}`,
+        h("span", {}, sent, routing_key && [" ", h("code.pair", {}, routing_key)]),
+        h("span", {}, dateTime(published_at)),
+        h("span", {}, bytes(found.size)),
+        vhostBadge(vhost),
         keys.length > 0 &&
           cluster(
             t("message.keys"),

@@ -37,7 +37,7 @@ async function onsubmit(event) {
     await logIn(user, password);
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    failure = error.message;
+    failure = error.kind === "not_authenticated" ? t("login.refused") : error.message;
   }
   busy = false;
   await refresh();

@@ -12,6 +12,9 @@ import { sampleQuery, trafficCharts } from "../ui/traffic.js";
 
 /** @import { BrokerNode, Overview } from "../lib/shapes.js" */
 
+/** These listeners come after those for messaging. */
+const WEB = /^http|^console/;
+
 /** @type {import("../lib/live.js").Page} */
 export async function overviewPage() {
   /** @type {[Overview, BrokerNode[]]} */
@@ -49,7 +52,9 @@ export async function overviewPage() {
         h(
           "ul.ports",
           {},
-          overview.listeners.map((it) => h("li", {}, protocol(it.protocol), code(`${it.ip_address}:${it.port}`))),
+          overview.listeners
+            .toSorted((a, b) => Number(WEB.test(a.protocol)) - Number(WEB.test(b.protocol)))
+            .map((it) => h("li", {}, protocol(it.protocol), code(`${it.ip_address}:${it.port}`))),
         ),
       ),
     ),

@@ -58,7 +58,7 @@ export function status(label, tone) {
 
 /** @param {string} name A protocol, as a connection, a listener or a message names it. */
 export function protocol(name) {
-  const family = /amqp|openwire|stomp|rocketmq|grpc|http/.exec(name.toLowerCase())?.[0];
+  const family = /amqp|openwire|auto|stomp|rocketmq|grpc|http/.exec(name.toLowerCase())?.[0];
   return h("span.protocol", { "data-family": family }, term("protocol", name));
 }
 

@@ -121,6 +121,7 @@ export function pauseButton(path, paused) {
 
 /** @param {Declared} declared */
 export function settingsCard(declared) {
+  if (!declared.policy && Object.keys(declared.arguments).length === 0) return null;
   const entries = facts([
     [t("common.arguments"), pairs(declared.arguments)],
     [
