@@ -45,6 +45,13 @@ struct Choice {
 }
 
 impl Choice {
+    /// For lists that name queues, which the tag `monitoring` does not open.
+    fn picker_in_own_vhosts(self, caller: &Caller) -> ApiResult<impl Fn(&Contact) -> bool + use<>> {
+        let vhosts = BTreeSet::from_iter(caller.vhosts(self.vhost.clone())?);
+        let wanted = self.picker(caller, false)?;
+        Ok(move |contact: &Contact| wanted(contact) && vhosts.contains(&contact.namespace))
+    }
+
     /// Picks those of them that the caller sees: with `own_only`, its own unless it has the tag `monitoring`.
     fn picker(self, caller: &Caller, own_only: bool) -> ApiResult<impl Fn(&Contact) -> bool + use<>> {
         let vhosts = BTreeSet::from_iter(caller.monitored_vhosts(self.vhost)?);
@@ -226,12 +233,10 @@ async fn consumers(
     listing: Listing,
     statistics: Statistics,
 ) -> ApiResult<Response> {
-    // They name queues, which the tag `monitoring` does not open.
-    let vhosts = BTreeSet::from_iter(caller.vhosts(choice.vhost.clone())?);
-    let wanted = choice.picker(&caller, false)?;
+    let wanted = choice.picker_in_own_vhosts(&caller)?;
     listing
         .respond_with(move || {
-            let reports = caller.operator().consumers(|contact| wanted(contact) && vhosts.contains(&contact.namespace));
+            let reports = caller.operator().consumers(wanted);
             lazily(reports, &caller.app, statistics, |report| report.queue.to_string(), |report, _, _| consumer(report))
         })
         .await
@@ -243,13 +248,10 @@ async fn producers(
     listing: Listing,
     statistics: Statistics,
 ) -> ApiResult<Response> {
-    let vhosts = BTreeSet::from_iter(caller.vhosts(choice.vhost.clone())?);
-    let wanted = choice.picker(&caller, false)?;
+    let wanted = choice.picker_in_own_vhosts(&caller)?;
     listing
         .respond_with(move || {
-            let reports = caller
-                .operator()
-                .producers(|contact| wanted(contact) && vhosts.contains(&contact.namespace), statistics.now);
+            let reports = caller.operator().producers(wanted, statistics.now);
             lazily(reports, &caller.app, statistics, |report| report.destination.to_string(), render_producer)
         })
         .await

@@ -1,5 +1,7 @@
 //! The neutral view of a stored AMQP message, for other protocols, selectors and header routing.
 
+use std::borrow::Cow;
+
 use junctionmq_message::{Body, Format, FormatId, Keys, Message, ReplyTo, TranslateError, Value, View};
 
 use super::outbound::{Marks, annotate};
@@ -34,10 +36,10 @@ impl Format for AmqpFormat {
     fn keys<'a>(&self, message: &Message<'a>) -> Keys<'a> {
         let properties = stored_properties(message.properties).unwrap_or_default();
         let words = properties.headers.and_then(|headers| headers.get("KEYS")).map(|keys| match keys {
-            Field::String(bytes) => String::from_utf8_lossy(bytes),
+            Field::String(bytes) => borrowed_text(bytes),
             other => Value::from(other).to_string().into(),
         });
-        Keys { id: properties.message_id.map(String::from_utf8_lossy), words }
+        Keys { id: properties.message_id.map(borrowed_text), words }
     }
 
     fn body<'a>(&self, message: &Message<'a>, _limit_bytes: usize) -> Result<Body<'a>, TranslateError> {
@@ -47,5 +49,10 @@ impl Format for AmqpFormat {
 }
 
 fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
+    borrowed_text(bytes).into_owned()
+}
+
+/// Checking that text is valid is several times as fast as mending it.
+fn borrowed_text(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }

@@ -67,8 +67,8 @@ struct Placed {
 pub fn texts<'a>(message: &Message<'a>, formats: &Formats) -> Option<[Cow<'a, str>; TEXTS]> {
     let (envelope, keys) = (&message.envelope, formats.of(message).ok()?.keys(message));
     let (id, words) = (keys.id.unwrap_or_default(), keys.words.unwrap_or_default());
-    let others = [envelope.exchange, envelope.routing_key, envelope.queue.unwrap_or("")].map(Cow::from);
-    let [exchange, routing_key, queue] = others;
+    let (exchange, routing_key, queue) =
+        (envelope.exchange.into(), envelope.routing_key.into(), envelope.queue.unwrap_or("").into());
     (!id.is_empty() || !words.is_empty()).then_some([id, words, exchange, routing_key, queue])
 }
 
@@ -76,11 +76,12 @@ impl History {
     /// Takes note of a message that has just been logged. Returns `false` if it has neither id nor key.
     pub fn describe(&mut self, number: Address, message: &Message<'_>, formats: &Formats) -> bool {
         let Some(texts) = texts(message, formats) else { return false };
-        let text_bytes = texts.map(|text| {
+        let mut text_bytes = [0; TEXTS];
+        for (text, len) in texts.iter().zip(&mut text_bytes).filter(|(text, _)| !text.is_empty()) {
             let kept = &text[..text.floor_char_boundary(Search::MAX_TEXT_BYTES)];
             self.open.texts.push_str(kept);
-            kept.len() as u16
-        });
+            *len = kept.len() as u16;
+        }
         let (arrived, format) = (message.envelope.arrived, message.envelope.format);
         self.open.messages.push(Described {
             number,
@@ -93,8 +94,10 @@ impl History {
     }
 
     pub(super) fn place(&mut self, queue: &Queue, at: Position, entry: &Entry) {
-        let describe = || (queue.namespace, queue.place_kind(), queue.name.clone());
-        self.open.queues.entry(queue.id).or_insert_with(describe);
+        if self.open.placed.last().is_none_or(|last| last.at.queue != queue.id) {
+            let describe = || (queue.namespace, queue.place_kind(), queue.name.clone());
+            self.open.queues.entry(queue.id).or_insert_with(describe);
+        }
         self.open.placed.push(Placed { number: entry.span.address, at, transient: entry.transient });
     }
 
@@ -137,24 +140,28 @@ impl Draft {
 
     /// Shows `visit` each message that was placed, by ascending number. One that an earlier draft described comes with
     /// only its number and placements, and is not [described](Record::is_described).
-    pub fn records<'a>(&'a self, mut visit: impl FnMut(Record<'a>)) {
+    pub fn records<'a>(&'a self, mut visit: impl FnMut(&Record<'a>)) {
         let mut placed = Cow::from(&self.placed);
         if !placed.is_sorted_by_key(|placed| placed.number) {
             placed.to_mut().sort_by_key(|placed| placed.number);
         }
         let (mut messages, mut texts) = (self.messages.iter().peekable(), &self.texts[..]);
+        let mut record = Record::default();
         for run in placed.chunk_by(|a, b| a.number == b.number) {
-            let mut record = Record { number: run[0].number, ..Record::default() };
+            record.number = run[0].number;
+            record.placements.clear();
+            let mut is_described = false;
             while let Some(message) = messages.next_if(|message| message.number <= record.number) {
-                let own = message.text_bytes.map(|len| {
-                    let own;
-                    (own, texts) = texts.split_at(len.into());
-                    Cow::from(own)
-                });
-                if message.number == record.number {
-                    (record.arrived, record.format) = (message.arrived, message.format);
-                    (record.body_bytes, record.texts) = (message.body_bytes, own);
+                for (own, len) in record.texts.iter_mut().zip(message.text_bytes) {
+                    let (first, rest) = texts.split_at(len.into());
+                    (*own, texts) = (first.into(), rest);
                 }
+                (record.arrived, record.format, record.body_bytes) =
+                    (message.arrived, message.format, message.body_bytes);
+                is_described = message.number == record.number;
+            }
+            if !is_described {
+                record.texts = Default::default();
             }
             for &Placed { at, transient, .. } in run {
                 let (namespace, kind, name) = &self.queues[&at.queue];
@@ -167,7 +174,7 @@ impl Draft {
                 record.placements.push(Placement { at, kind, transient, name: Cow::from(&**name) });
             }
             record.trim();
-            visit(record);
+            visit(&record);
         }
     }
 }

@@ -45,7 +45,7 @@ pub struct Placement<'a> {
 
 impl Record<'_> {
     pub fn is_described(&self) -> bool {
-        self.lookups().next().is_some()
+        !self.texts[0].is_empty() || words(&self.texts[1]).next().is_some()
     }
 
     /// What it is found by.
@@ -159,7 +159,8 @@ pub(super) fn step(last: &mut u64, input: &mut Reader<'_>) -> Result<u64, Malfor
 /// Appends 0 for the same text as the last, or else one more than the length of their common start, and the rest.
 fn put_text(last: &mut Vec<u8>, text: &str, out: &mut Vec<u8>) {
     let text = text.as_bytes();
-    if text == last.as_slice() {
+    // Comparing empty slices would hand memcmp dangling pointers, which costs over 100 ns with AVX-512.
+    if text.len() == last.len() && (text.is_empty() || text == last.as_slice()) {
         return out.push(0);
     }
     let shared = last.iter().zip(text).take_while(|(a, b)| a == b).count();

@@ -103,7 +103,7 @@ pub fn write(
         let mut open = open.unwrap_or(Volume { start: first.base, open_since: Some(limits.now), ..Volume::default() });
         let (mut packer, mut later) = (Packer::new(open.start), Vec::new());
         for draft in drafts {
-            draft.records(|record| if record.is_described() { packer.add(&record) } else { later.push(record) });
+            draft.records(|record| if record.is_described() { packer.add(record) } else { later.push(record.clone()) });
         }
         open.bytes += packer.write(transaction)? + write_notes(transaction, open.start, position, drafts)?;
         (open.end, open.idle_since) = (position, None);

@@ -61,7 +61,7 @@ impl Packer {
         for hash in record.lookups().map(key_hash) {
             let rows = &mut self.buckets[usize::from(hash as u8)];
             if rows.last().is_none_or(|(first, row)| *first != number && row.len() + Key::MAX_BYTES > ROW_BYTES) {
-                rows.push((number, Vec::new()));
+                rows.push((number, Vec::with_capacity(PAGE_BYTES.min(ROW_BYTES))));
             }
             let (_, row) = rows.last_mut().expect("a row was just added");
             Key { number, partition: 0, hash }.encode(row);

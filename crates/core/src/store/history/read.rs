@@ -59,11 +59,11 @@ impl Checkpoint {
             let (mut newest, mut later) = (VecDeque::new(), BTreeMap::<_, Vec<_>>::new());
             for draft in drafts {
                 draft.records(|record| {
-                    if matches(&record) {
-                        newest.push_front(record);
+                    if matches(record) {
+                        newest.push_front(record.clone());
                         newest.truncate(most);
                     } else if !record.is_described() {
-                        later.entry(record.number).or_default().push(record);
+                        later.entry(record.number).or_default().push(record.clone());
                     }
                 });
             }
