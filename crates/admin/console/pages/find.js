@@ -76,7 +76,7 @@ function nothingFound({ history_age, history_enabled }) {
   const advice = [
     t("find.none.advice", { age: duration(history_age) }),
     " ",
-    !history_enabled && t("find.none.policy"),
+    history_enabled ? t("find.none.rate") : t("find.none.policy"),
   ];
   const elsewhere = session.vhost && [" ", t("find.none.vhost", { name: session.vhost })];
   return empty("search", t("find.none"), [advice, elsewhere]);

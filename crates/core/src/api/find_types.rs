@@ -13,6 +13,8 @@ use crate::{Actor, Lookup};
 pub struct HistoryOptions {
     /// Whether a queue or topic keeps history if no policy says.
     pub enabled: bool,
+    /// Past so many messages in a second, one with no policy records only a fiftieth as many of its own.
+    pub max_rate: u32,
     /// How long the history outlives a message.
     pub max_age: Duration,
     /// The most disk that it takes, beyond what finds the messages that still wait. The oldest goes first.
@@ -21,7 +23,7 @@ pub struct HistoryOptions {
 
 impl Default for HistoryOptions {
     fn default() -> Self {
-        Self { enabled: true, max_age: Duration::from_secs(24 * 60 * 60), max_bytes: 64 << 20 }
+        Self { enabled: true, max_rate: 50_000, max_age: Duration::from_secs(24 * 60 * 60), max_bytes: 64 << 20 }
     }
 }
 

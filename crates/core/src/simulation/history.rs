@@ -163,6 +163,26 @@ fn a_queue_can_turn_its_history_off() {
 }
 
 #[test]
+fn a_flood_is_recorded_whole_only_where_a_policy_asks() {
+    let mut options = small_options();
+    options.history.max_rate = 100;
+    let rig = Rig::open_with(FaultyDisk::new(1), 1_800_000_000_000, options).unwrap();
+    let mut peer = rig.connect();
+    peer.declare("flooded", Table::new());
+    peer.declare("quiet", Table::new());
+    peer.declare("asked", [("x-message-history", true)]);
+    for (queue, count) in [("flooded", 101), ("quiet", 3), ("asked", 3)] {
+        (1..=count).for_each(|number| send(&mut peer, queue, &format!("{queue}-{number}")));
+    }
+    let found = |key| !fate(&rig, key).is_empty();
+    assert_eq!(["flooded-100", "quiet-2", "asked-3"].map(found), [true; 3]);
+    assert_eq!(["flooded-101", "quiet-3"].map(found), [false; 2]);
+    rig.advance(1000);
+    send(&mut peer, "flooded", "later");
+    assert!(found("later"));
+}
+
+#[test]
 fn disk_use_names_the_largest_holder_first() {
     let rig = Rig::new();
     let mut peer = rig.connect();

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use junctionmq_log::Address;
-use junctionmq_message::{DeathReason, Message};
+use junctionmq_message::{DeathReason, Message, Timestamp};
 
 use super::publish::entry_of;
 use super::{Core, SessionId};
@@ -19,6 +20,29 @@ use crate::{Actor, Outcome, PlaceState, TopicMessage};
 const MAX_NOTED_RETURNS: u32 = 50;
 /// A consumer's account of what was wrong is cut to this.
 const MAX_CAUSE_BYTES: usize = 256;
+
+/// The messages that were traced in the current second. It bounds what history costs where no policy asks for it.
+#[derive(Default)]
+pub(super) struct Pace {
+    second: u64,
+    all: u32,
+    by_queue: HashMap<ObjectId, u32>,
+}
+
+impl Pace {
+    pub fn count(&mut self, queue: ObjectId, now: Timestamp) {
+        if self.second != now / 1000 {
+            *self = Self { second: now / 1000, ..Self::default() };
+        }
+        self.all += 1;
+        *self.by_queue.entry(queue).or_default() += 1;
+    }
+
+    /// Every queue has a fiftieth of `limit` to itself, so a flood in one costs a quiet one nothing.
+    fn has_room(&self, queue: ObjectId, now: Timestamp, limit: u32) -> bool {
+        self.second != now / 1000 || self.all < limit || self.by_queue.get(&queue).is_none_or(|own| *own < limit / 50)
+    }
+}
 
 impl Deed {
     /// A death. The dead letter has its number among `copies`, which are empty if it had nowhere to go.
@@ -39,6 +63,13 @@ impl Core {
     pub(super) fn traces(&self, queue: ObjectId) -> bool {
         let queue = self.model.queues.get(&queue).filter(|queue| !matches!(queue.role, Role::Cursor { .. }));
         queue.is_some_and(|queue| queue.rules.history.unwrap_or(self.options.history.enabled))
+    }
+
+    /// Whether it keeps that of a message that a client sends now.
+    pub(super) fn traces_arrival(&self, queue: ObjectId) -> bool {
+        self.traces(queue)
+            && (self.pace.has_room(queue, self.now, self.options.history.max_rate)
+                || self.model.queues[&queue].rules.history.is_some())
     }
 
     /// Logs a message and returns its entry, which is traced if that is `wanted` and the message can be found.

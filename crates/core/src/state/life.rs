@@ -62,6 +62,7 @@ impl Core {
             steps: SLICE_STEPS,
             routes: Default::default(),
             arrivals: Vec::new(),
+            pace: Default::default(),
         };
         core.stats.lifetime.started = now;
         core.note_losses();

@@ -144,6 +144,7 @@ pub struct Core {
     /// Buffers that every publish reuses.
     routes: Routes,
     arrivals: Vec<Arrival>,
+    pace: history::Pace,
 }
 
 impl Core {

@@ -152,7 +152,8 @@ impl Core {
             }
             if !self.routes.queues.is_empty() {
                 let shared = direct.filter(|_| message.envelope.exchange.is_empty());
-                let wanted = targets.len() > 1 || self.routes.queues.iter().any(|queue| self.traces(*queue));
+                let traces = if sender == Sender::Client { Self::traces_arrival } else { Self::traces };
+                let wanted = targets.len() > 1 || self.routes.queues.iter().any(|queue| traces(self, *queue));
                 let entry = shared.unwrap_or_else(|| self.log_message(message, wanted));
                 direct = direct.or(message.envelope.exchange.is_empty().then_some(entry));
                 let (first, priority) = (arrivals.len(), message.envelope.priority);
@@ -227,6 +228,9 @@ impl Core {
         let (lane, overflow) = (partition.unwrap_or_else(|| rules.lane(priority)), rules.overflow);
         entry.transient = !rules.keeps(!entry.transient);
         entry.traced &= rules.history.unwrap_or(self.options.history.enabled);
+        if entry.traced {
+            self.pace.count(id, self.now);
+        }
         let ttl_ends = rules.message_ttl_ms.map_or(NEVER, |ttl| self.now + ttl);
         entry.time = if queue.is_stream() { self.now } else { entry.time.min(ttl_ends) };
         let full = |core: &Self| core.model.queues[&id].would_overflow(1, entry.body_bytes.into());

@@ -41,7 +41,7 @@ pub fn check(disk: Arc<dyn Disk>, formats: Formats, salvage: bool) -> Result<Che
     if salvage || damage.iter().all(|damage| damage.addresses.end <= position && !damage.addresses.is_empty()) {
         // The broker's own retention is not known here, so none applies.
         let topics = TopicOptions { max_age: None, check_limit: u32::MAX, ..TopicOptions::default() };
-        let history = HistoryOptions { enabled: true, max_age: Duration::MAX, max_bytes: u64::MAX };
+        let history = HistoryOptions { max_age: Duration::MAX, max_bytes: u64::MAX, ..Default::default() };
         let options = Options { namespaces: Vec::new(), topics, history, formats, ..Options::default() };
         let engine = Engine::open(disk, options, Box::new(system_clock))?;
         let mut queues: Vec<ObjectId> = engine.lock().model.queues.keys().copied().collect();
