@@ -1,21 +1,20 @@
 //! The order in which a broker starts and stops.
 //!
 //! The folder is locked and every port is opened before recovery, so that a mistake shows at once. HTTP answers from
-//! then on. Clients that connect early wait in the kernel's backlog until recovery is complete.
+//! then on. Clients that connect early wait until recovery is complete.
 
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use junctionmq_admin::{Api, App, Listener, Node, Role, Socket};
+use junctionmq_admin::{Api, Listener, Node, Role, Socket};
 use junctionmq_core::{Broker, Options, User};
 use junctionmq_log::{Disk, MemoryDisk, OsDisk};
-use junctionmq_rocketmq::RocketMq;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tracing::info;
 
 use super::accept::{Gate, accept};
 use super::port::{self, Port};
+use super::stage::Stage;
 use super::{Endpoint, Error, front_end, socket};
 use crate::Config;
 
@@ -25,41 +24,44 @@ const MAX_HTTP_CONNECTIONS: usize = 512;
 /// How long connections get to tell their clients that the broker is stopping.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-/// Runs a broker until `stop` changes or the store fails. Sends its endpoints to `ready` once it serves.
+/// Runs a broker until `stop` changes or the store fails. Sends its endpoints to `ready` once it has started.
 pub(super) async fn run(
     config: &Config,
-    ready: &mpsc::Sender<Vec<Endpoint>>,
-    mut stop: watch::Receiver<()>,
+    ready: mpsc::Sender<Vec<Endpoint>>,
+    stop: watch::Receiver<()>,
 ) -> Result<(), Error> {
-    let began = Instant::now();
     let mut acceptors = JoinSet::new();
     let greeters = socket::greeters(config, &mut acceptors)?;
     let disk = open_disk(config)?;
     let ports = port::open_all(config, &greeters)?;
     let endpoints = ports.iter().map(|port| port.endpoint.clone()).collect();
-    let node = node(config, &ports);
+    let stage = Arc::new(Stage::new(config, node(config, &ports), ready, endpoints));
     let (http_ports, client_ports): (Vec<_>, _) =
         ports.into_iter().partition(|port| front_end::door(port.endpoint.protocol).is_some());
-
-    let role = watch::Sender::new(Role::Starting);
-    let api = Api::new(role.subscribe());
-    serve_http(http_ports, &api, &mut acceptors);
-    let broker = Broker::open(disk, options(config)).await.map_err(store_error)?;
     let clients = Gate::new(config.max_connections, "max_connections");
-    let rocketmq = front_end::rocketmq(config);
-    api.open(App::new(broker.clone(), rocketmq.clone(), node));
-    serve_clients(config, client_ports, &broker, &rocketmq, &clients, &mut acceptors);
-    role.send_replace(Role::Leader);
-    info!(version = env!("CARGO_PKG_VERSION"), start_ms = began.elapsed().as_millis() as u64, "serving");
-    ready.send(endpoints).expect("`Server::start` waits for this");
+    serve_http(http_ports, &stage.api, &mut acceptors);
+    serve_clients(config, client_ports, &stage, &clients, &mut acceptors);
 
+    let outcome = run_alone(disk, options(config), &stage, stop).await;
+    acceptors.shutdown().await;
+    tokio::time::timeout(FAREWELL, clients.emptied()).await.ok();
+    outcome
+}
+
+async fn run_alone(
+    disk: Arc<dyn Disk>,
+    options: Options,
+    stage: &Stage,
+    mut stop: watch::Receiver<()>,
+) -> Result<(), Error> {
+    let broker = Broker::open(disk, options).await.map_err(store_error)?;
+    stage.lead(broker.clone());
     let failure = tokio::select! {
         _ = stop.changed() => None,
         failure = broker.failed() => Some(failure),
     };
-    acceptors.shutdown().await;
+    stage.wait(Role::Standby);
     let closed = broker.close().await;
-    tokio::time::timeout(FAREWELL, clients.emptied()).await.ok();
     failure.map_or(closed, Err).map_err(store_error)
 }
 
@@ -83,23 +85,13 @@ fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
     }
 }
 
-fn serve_clients(
-    config: &Config,
-    ports: Vec<Port>,
-    broker: &Broker,
-    rocketmq: &RocketMq,
-    gate: &Gate,
-    acceptors: &mut JoinSet<()>,
-) {
+fn serve_clients(config: &Config, ports: Vec<Port>, stage: &Arc<Stage>, gate: &Gate, acceptors: &mut JoinSet<()>) {
     let advertised: Vec<_> = ports.iter().map(|port| front_end::advertised(config, port, &ports)).collect();
     for (port, advertised) in ports.into_iter().zip(advertised) {
-        let (broker, rocketmq, listener) =
-            (broker.clone(), rocketmq.clone(), config.listeners[&port.endpoint.name].clone());
+        let (stage, listener) = (stage.clone(), Arc::new(config.listeners[&port.endpoint.name].clone()));
         acceptors.spawn(accept(port, gate.clone(), move |greeted| {
-            let anonymous_user = listener.anonymous_user_at(greeted.peer.ip()).map(Arc::from);
-            let client =
-                broker.client(greeted.peer, greeted.local, &listener.namespace).with_anonymous_user(anonymous_user);
-            front_end::serve(greeted, client, rocketmq.clone(), advertised.clone())
+            let (stage, listener, advertised) = (stage.clone(), listener.clone(), advertised.clone());
+            async move { stage.serve(greeted, &listener, advertised).await }
         }));
     }
 }
@@ -139,6 +131,6 @@ fn options(config: &Config) -> Options {
     options
 }
 
-fn store_error(cause: impl ToString) -> Error {
+pub(super) fn store_error(cause: impl ToString) -> Error {
     Error::Store(cause.to_string())
 }

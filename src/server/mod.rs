@@ -9,6 +9,7 @@ mod front_end;
 mod life;
 mod port;
 mod socket;
+mod stage;
 
 pub use front_end::formats;
 
@@ -83,7 +84,7 @@ impl Server {
             let workers = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1));
             let mut runtime = tokio::runtime::Builder::new_multi_thread();
             let runtime = runtime.worker_threads(workers).thread_name("junctionmq").enable_all().build();
-            runtime.map_err(Error::Threads)?.block_on(life::run(&config, &ready, stop_asked))
+            runtime.map_err(Error::Threads)?.block_on(life::run(&config, ready, stop_asked))
         };
         let thread = thread::Builder::new().name("junctionmq".into()).spawn(live).map_err(Error::Threads)?;
         match endpoints.recv() {

@@ -1,7 +1,7 @@
 //! Serves one HTTP connection: `/healthz` at all times, and the other routes once the broker is open.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::{Request, State};
@@ -33,6 +33,25 @@ pub enum Role {
     Starting,
     /// It serves clients.
     Leader,
+    /// It serves clients by way of its cluster's leader.
+    Follower,
+    /// Its cluster has no leader that it can reach.
+    Candidate,
+    /// It waits for the lease of a database that another broker holds.
+    Standby,
+}
+
+impl Role {
+    /// Its name in `/healthz`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Leader => "leader",
+            Self::Follower => "follower",
+            Self::Candidate => "candidate",
+            Self::Standby => "standby",
+        }
+    }
 }
 
 /// The connection that a request came on. Each request carries it as an extension.
@@ -58,32 +77,31 @@ pub enum Door {
 }
 
 /// The HTTP routes of one broker.
-#[derive(Debug, Clone)]
-pub struct Api {
-    role: watch::Receiver<Role>,
-    opened: Arc<OnceLock<Routers>>,
-}
+#[derive(Clone)]
+pub struct Api(watch::Sender<(Role, Option<Arc<Routers>>)>);
 
-#[derive(Debug)]
 struct Routers {
     console: Router,
     metrics: Router,
     redirect: Router,
 }
 
-impl Api {
-    /// Answers for a broker whose current role is in `role`. Until it is [opened](Api::open), only `/healthz` works.
-    pub fn new(role: watch::Receiver<Role>) -> Self {
-        Self { role, opened: Arc::default() }
+impl Default for Api {
+    /// Answers for a broker that is starting.
+    fn default() -> Self {
+        Self(watch::Sender::new((Role::Starting, None)))
     }
+}
 
-    /// Starts to serve every route.
-    pub fn open(&self, app: App) {
-        self.opened.get_or_init(|| Routers {
+impl Api {
+    /// Answers in this role from now on. With no `app`, only `/healthz` works.
+    pub fn set(&self, role: Role, app: Option<App>) {
+        let routers = app.map(|app| Routers {
             console: crate::routes().with_state(app.clone()),
             metrics: metrics::open_routes().with_state(app.clone()),
             redirect: Router::new().fallback(redirect).with_state(app),
         });
+        self.0.send_replace((role, routers.map(Arc::new)));
     }
 
     /// Answers the requests of one connection until it closes.
@@ -104,15 +122,19 @@ impl Api {
         if let Some(uri) = without_trailing_slash(request.uri()) {
             *request.uri_mut() = uri;
         }
-        let router = self.opened.get().map(|routers| match socket.door {
+        let (role, routers) = self.0.borrow().clone();
+        let router = routers.as_ref().map(|routers| match socket.door {
             Door::Console => &routers.console,
             Door::Metrics => &routers.metrics,
             Door::Redirect => &routers.redirect,
         });
         let mut response = match (router, guard::check_origin(request.method(), request.headers())) {
-            _ if request.uri().path() == "/healthz" => self.health(),
+            _ if request.uri().path() == "/healthz" => health(role),
             (_, Err(refusal)) => refusal.into_response(),
             (Some(router), Ok(())) => router.clone().oneshot(request).await.into_response(),
+            (None, Ok(())) if role == Role::Standby => {
+                ApiError::unavailable("the broker is a standby; ask the one that serves").into_response()
+            }
             (None, Ok(())) => ApiError::unavailable("the broker is starting").into_response(),
         };
         let headers = response.headers_mut();
@@ -120,14 +142,12 @@ impl Api {
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         response
     }
+}
 
-    fn health(&self) -> Response {
-        let (status, name) = match *self.role.borrow() {
-            Role::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting"),
-            Role::Leader => (StatusCode::OK, "leader"),
-        };
-        (status, Json(json!({ "role": name }))).into_response()
-    }
+fn health(role: Role) -> Response {
+    let serves = matches!(role, Role::Leader | Role::Follower);
+    let status = if serves { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, Json(json!({ "role": role.name() }))).into_response()
 }
 
 async fn redirect(State(app): State<App>, headers: HeaderMap) -> ApiResult<Redirect> {
@@ -163,19 +183,18 @@ mod tests {
 
     #[tokio::test]
     async fn health_is_unavailable_until_the_broker_leads() {
-        let (role, watched) = watch::channel(Role::Starting);
-        let api = Api::new(watched);
+        let api = Api::default();
         let response = get(&api, "/healthz").await;
         assert!(response.starts_with("HTTP/1.1 503") && response.ends_with(r#"{"role":"starting"}"#), "{response}");
 
-        role.send_replace(Role::Leader);
+        api.set(Role::Leader, None);
         let response = get(&api, "/healthz").await;
         assert!(response.starts_with("HTTP/1.1 200") && response.ends_with(r#"{"role":"leader"}"#), "{response}");
     }
 
     #[tokio::test]
     async fn other_routes_are_unavailable_during_recovery() {
-        let response = get(&Api::new(watch::channel(Role::Starting).1), "/api/overview").await;
+        let response = get(&Api::default(), "/api/overview").await;
         assert!(response.starts_with("HTTP/1.1 503") && response.contains("the broker is starting"), "{response}");
     }
 }

@@ -23,6 +23,7 @@ pub use access::records::{Account, Limit, Limits, NamespaceSpec, Permission, Top
 pub use api::access::{Client, Credentials, Login, LoginError, PendingLogin};
 pub use api::audit::{Act, Actor, AuditEntry, Trail};
 pub use api::broker::Broker;
+pub use api::committer::Committer;
 pub use api::error::{Closed, Error, ErrorKind, StoreError};
 pub use api::event::{Delivery, Event, NameChange, NameKind};
 pub use api::find_types::{Findings, HistoryOptions, PlaceKind, PlaceState, Search, Stay, StayEvent, Story};
@@ -33,6 +34,7 @@ pub use api::namespaces::{Limited, PermissionInfo, TopicPermissionInfo};
 pub use api::operator::Operator;
 pub use api::options::{Options, User};
 pub use api::permit::{RETRY_TOPIC_PREFIX, Resource, Right};
+pub use api::replica::Replica;
 pub use api::report::{
     BindingReport, ChannelLabel, ChannelReport, ConnectionReport, ConsumerReport, Contact, ExchangeReport, Lifetime,
     Load, ProducerReport, ProtocolShare, ProtocolTotals, QueueReport, SIZE_CLASSES, TlsTerms, Totals,

@@ -6,7 +6,13 @@ use std::{collections::VecDeque, mem, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 
-use crate::{Address, LogOptions, Span, entry::ENTRY_HEADER_BYTES, frame::extent_bytes};
+use crate::{
+    Address, Batch, Label, LogOptions, Span,
+    batch::{Record, find},
+    entry::ENTRY_HEADER_BYTES,
+    frame::extent_bytes,
+    recover::jump_past,
+};
 
 /// The largest record that [`Appender::push`] takes.
 pub const MAX_RECORD_BYTES: usize = 1 << 30;
@@ -14,38 +20,6 @@ pub const MAX_RECORD_BYTES: usize = 1 << 30;
 const CHUNK_BYTES: usize = 256 << 10;
 /// How many chunks are kept beyond what the cache needs, so that a steady load touches no fresh memory.
 const IDLE_CHUNKS: usize = 16;
-
-pub(crate) struct Record {
-    pub span: Span,
-    pub bytes: Bytes,
-}
-
-fn find(records: &[Record], span: Span) -> Option<&Bytes> {
-    let found = records.binary_search_by_key(&span, |record| record.span).ok()?;
-    Some(&records[found].bytes)
-}
-
-/// Records that become durable together. Cloning is cheap.
-#[derive(Clone)]
-pub struct Batch {
-    pub(crate) start: Address,
-    end: Address,
-    /// A gap before a record is the header of a new entry.
-    pub(crate) records: Arc<Vec<Record>>,
-    pub(crate) fragment_bytes: usize,
-}
-
-impl Batch {
-    /// The address just past the last record.
-    pub fn end(&self) -> Address {
-        self.end
-    }
-
-    /// How much the batch adds to the log.
-    pub fn size_bytes(&self) -> usize {
-        (self.end - self.start) as usize
-    }
-}
 
 /// Takes new records. It never touches the disk.
 pub struct Appender {
@@ -60,7 +34,8 @@ pub struct Appender {
 }
 
 impl Appender {
-    pub(crate) fn new(start: Address, options: &LogOptions) -> Self {
+    /// Gives addresses from `start` on.
+    pub fn new(start: Address, options: &LogOptions) -> Self {
         Self {
             entry_size_bytes: options.entry_size_bytes.clamp(64, 64 << 20),
             batch_start: start,
@@ -110,10 +85,27 @@ impl Appender {
         let mut records = mem::replace(&mut self.pending, next);
         records.shrink_to(records.len() * 2);
         let start = mem::replace(&mut self.batch_start, self.end);
-        let batch = Batch { start, end: self.end, records: Arc::new(records), fragment_bytes: self.entry_size_bytes };
-        self.cached_bytes += batch.size_bytes();
-        self.cache.push_back(batch.clone());
+        let (label, fragment_bytes) = (Label::default(), self.entry_size_bytes);
+        let batch = Batch { label, start, records: Arc::new(records), fragment_bytes };
+        self.adopt(batch.clone());
         Some(batch)
+    }
+
+    /// Caches a batch that another appender made, and goes on after it. Nothing may be pending.
+    pub fn adopt(&mut self, batch: Batch) {
+        self.go_on_at(batch.end());
+        self.cached_bytes += batch.size_bytes();
+        self.cache.push_back(batch);
+    }
+
+    /// Skips the addresses that an earlier leader may have given out. Nothing may be pending.
+    pub fn jump(&mut self) {
+        self.go_on_at(jump_past(self.end));
+    }
+
+    fn go_on_at(&mut self, address: Address) {
+        assert!(self.pending.is_empty() && address >= self.end, "addresses only grow");
+        (self.batch_start, self.end) = (address, address);
     }
 
     /// A record that no batch has taken yet.
@@ -124,13 +116,14 @@ impl Appender {
     /// A record of a batch that was taken and is not trimmed yet, without copying.
     /// Holding it keeps up to 256 KiB around it in memory.
     pub fn recent(&self, span: Span) -> Option<Bytes> {
-        let batch = self.cache.get(self.cache.partition_point(|batch| batch.end <= span.address))?;
+        let batch = self.cache.get(self.cache.partition_point(|batch| batch.end() <= span.address))?;
         find(&batch.records, span).cloned()
     }
 
     /// Forgets the oldest batches until at most `keep_bytes` are cached, but none that ends above `written`.
     pub fn trim(&mut self, written: Address, keep_bytes: usize) {
-        while let Some(batch) = self.cache.pop_front_if(|batch| batch.end <= written && self.cached_bytes > keep_bytes)
+        while let Some(batch) =
+            self.cache.pop_front_if(|batch| batch.end() <= written && self.cached_bytes > keep_bytes)
         {
             self.cached_bytes -= batch.size_bytes();
         }

@@ -35,7 +35,7 @@ impl LogFile {
         if self.packed { format!("{start:016x}-{end:016x}.pack") } else { format!("{start:016x}.log") }
     }
 
-    fn parse(name: &str) -> Option<Self> {
+    pub fn parse(name: &str) -> Option<Self> {
         let address = |hex| Address::from_str_radix(hex, 16).ok().filter(|&address| address < 1 << 63);
         let (range, packed) = match name.strip_suffix(".pack") {
             Some(stem) => stem.split_once('-').and_then(|(start, end)| Some((address(start)?..address(end)?, true)))?,
@@ -160,6 +160,15 @@ impl Catalog {
         let state = self.state.lock();
         let (_, listed) = state.files.range(..=address).next_back()?;
         listed.file.range.contains(&address).then(|| listed.clone())
+    }
+
+    /// The first file that reaches beyond `address`, and the one after it.
+    pub fn beyond(&self, address: Address) -> Option<(Listed, Option<LogFile>)> {
+        let state = self.state.lock();
+        let first = state.files.range(..=address).next_back().map_or(0, |(start, _)| *start);
+        let mut files = state.files.range(first..).map(|(_, listed)| listed);
+        let found = files.find(|listed| listed.file.range.end > address)?;
+        Some((found.clone(), files.next().map(|next| next.file.clone())))
     }
 
     pub fn still_lists(&self, listed: &Listed) -> bool {

@@ -6,13 +6,8 @@ use crate::Address;
 
 pub const ENTRY_HEADER_BYTES: usize = 64;
 
-/// What an entry's payload means. Replication needs the kinds that hold no records.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum EntryKind {
-    Records = 1,
-    Blank = 2,
-    Membership = 3,
-}
+/// The one kind of entry that this format has.
+const RECORDS: u16 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct EntryHeader {
@@ -25,7 +20,6 @@ pub struct EntryHeader {
     pub term: u64,
     pub node: u64,
     pub payload_bytes: u32,
-    pub kind: EntryKind,
     pub ends_batch: bool,
     pub payload_crc: u32,
 }
@@ -37,7 +31,7 @@ impl EntryHeader {
             fields.put_u64_le(field);
         }
         fields.put_u32_le(self.payload_bytes);
-        fields.put_u16_le(self.kind as u16);
+        fields.put_u16_le(RECORDS);
         fields.put_u16_le(self.ends_batch.into());
         fields.put_u32_le(self.payload_crc);
         stamp(&mut out[..ENTRY_HEADER_BYTES]);
@@ -55,13 +49,7 @@ impl EntryHeader {
             term: fields.get_u64_le(),
             node: fields.get_u64_le(),
             payload_bytes: fields.get_u32_le(),
-            kind: match fields.get_u16_le() {
-                1 => EntryKind::Records,
-                2 => EntryKind::Blank,
-                3 => EntryKind::Membership,
-                _ => return None,
-            },
-            ends_batch: fields.get_u16_le() & 1 != 0,
+            ends_batch: (fields.get_u16_le() == RECORDS).then(|| fields.get_u16_le() & 1 != 0)?,
             payload_crc: fields.get_u32_le(),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::{Disk, RecoverError, disk};
+use crate::{Disk, RecoverError, catalog::LogFile, disk};
 
 /// The name of the file that holds the version.
 pub const FORMAT_FILE: &str = "FORMAT";
@@ -20,6 +20,11 @@ pub fn check_format(disk: &dyn Disk) -> Result<(), RecoverError> {
         disk.sync_folder()?;
     }
     Ok(())
+}
+
+/// Whether a segment or a pack has this name.
+pub fn is_log_file(name: &str) -> bool {
+    LogFile::parse(name).is_some()
 }
 
 /// Whether the folder has a version. One that this build cannot read is an error.

@@ -5,13 +5,16 @@
 //! any number of [`Reader`]s fetch records, and [`Segments`] gives space back.
 //!
 //! Invariants:
-//! - An [`Address`] names one record for ever. Neither a crash nor compaction changes or reuses it.
+//! - An [`Address`] names one record for ever. Neither a crash nor compaction changes or reuses it. Only a replica's
+//!   [`Writer::truncate`] does, for batches that were never committed.
 //! - A batch survives a crash whole or not at all, and always once [`Writer::commit`] has returned `Ok`.
 //! - All file access goes through [`Disk`]. The crate starts no thread and reads no clock.
 
 mod appender;
+mod batch;
 mod catalog;
 mod check;
+mod cut;
 mod disk;
 mod entry;
 mod error;
@@ -25,13 +28,14 @@ mod scan;
 mod segments;
 mod writer;
 
-pub use appender::{Appender, Batch, MAX_RECORD_BYTES};
+pub use appender::{Appender, MAX_RECORD_BYTES};
+pub use batch::{Batch, Label};
 pub use check::{Damage, DamageKind, Report, salvage, verify};
 #[cfg(feature = "faults")]
 pub use disk::FaultyDisk;
 pub use disk::{Disk, DiskFile, MemoryDisk, OpenDiskError, OsDisk};
 pub use error::{ReadError, RecoverError, WriteError};
-pub use format::{FORMAT_FILE, check_format};
+pub use format::{FORMAT_FILE, check_format, is_log_file};
 pub use reader::{FILE_HEAD_BYTES, FileInfo, Reader};
 pub use recover::{Cut, Log};
 pub use segments::{SegmentInfo, Segments};

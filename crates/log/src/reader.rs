@@ -5,12 +5,14 @@ use std::{ops::Range, sync::Arc};
 use bytes::Bytes;
 
 use crate::{
-    Address, DiskFile, ReadError, Span,
+    Address, Batch, DiskFile, ReadError, RecoverError, Segments, Span,
     catalog::{Catalog, Listed},
     disk,
     frame::decode_record,
-    header::DATA_OFFSET,
+    header::{DATA_OFFSET, FileHeader},
     pack::Pack,
+    recover::previous_end,
+    scan::Scanner,
 };
 
 /// Records this close are fetched by one read. Copying a page costs about as much as a system call.
@@ -48,6 +50,38 @@ impl Reader {
     /// Reads and verifies records. The spans may come in any order, and the results come in the same.
     pub fn read(&self, spans: &[Span]) -> Vec<Result<Bytes, ReadError>> {
         self.read_with(spans, |span, extent| decode_record(span.address, extent))
+    }
+
+    /// Reads whole batches in order, about `max_bytes` of them and at least one, unless the log has no more.
+    ///
+    /// `from` is 0, or where a batch starts or ends. Nothing from there on may have been reclaimed.
+    pub fn batches(&self, from: Address, max_bytes: u64) -> Result<Vec<Batch>, RecoverError> {
+        let (mut batches, mut sought) = (Vec::new(), from);
+        while batches.is_empty()
+            && let Some((listed, next)) = self.catalog.beyond(sought)
+        {
+            let (file, handle) = (&listed.file, self.catalog.open(&listed)?);
+            let damaged = |offset| RecoverError::Damaged { file: file.name(), offset };
+            let header = FileHeader::read(&*handle, file.range.start)?.ok_or_else(|| damaged(0))?;
+            if file.packed || header.previous_end > from {
+                return Err(RecoverError::Missing { addresses: from..file.range.end });
+            }
+            // A segment's range can reach past its last entry.
+            let end = previous_end(&*self.catalog.disk, next.as_ref())?.unwrap_or(Address::MAX).min(file.range.end);
+            let start = from.max(file.range.start);
+            let wanted = start..end.min(start.saturating_add(max_bytes.max(1)));
+            let stop = Scanner::new(file, &*handle).collect(header.salt, wanted.clone(), &mut batches)?;
+            if stop.end < wanted.end {
+                return Err(damaged(file.offset_of(stop.bad_entry)));
+            }
+            sought = file.range.end;
+        }
+        Ok(batches)
+    }
+
+    /// A handle for reclaiming. Only one may be in use at a time.
+    pub fn segments(&self) -> Segments {
+        Segments::new(self.catalog.clone())
     }
 
     /// The files of a log that ends at `end`, in ascending order.

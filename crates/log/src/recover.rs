@@ -22,6 +22,11 @@ pub(crate) const JUMP: u64 = 1 << 32;
 pub(crate) const UNKNOWN_EXTENT: u64 = 1 << 48;
 const REWRITE_BYTES: usize = 1 << 20;
 
+/// Where an epoch begins, if the log may reach to `address`.
+pub(crate) fn jump_past(address: Address) -> Address {
+    (address.div_ceil(JUMP) + 1) * JUMP
+}
+
 /// An open log, in parts that can go to different owners.
 pub struct Log {
     /// Takes new records.
@@ -65,18 +70,10 @@ impl Log {
         from: Address,
         mut replay: impl FnMut(Span, &[u8]) -> Result<(), String>,
     ) -> Result<Self, RecoverError> {
-        check_format(&*disk)?;
-        let Listing { mut files, leftovers } = Listing::read(&*disk)?;
-        let Replayed { end, next_index, tail } = replay_files(&*disk, &files, from, &mut |span, bytes| {
+        let (mut files, Replayed { end, next_index, tail }) = recover(&*disk, from, &mut |span, bytes| {
             replay(span, bytes).map_err(|reason| RecoverError::Replay { address: span.address, reason })
         })?;
-
-        // The last run may have stopped between naming a file and syncing the folder.
-        disk.sync_folder()?;
-        for name in &leftovers {
-            disk.remove(name)?;
-        }
-        let start = (files.last().map_or(0, |file| file.range.end).div_ceil(JUMP) + 1) * JUMP;
+        let start = jump_past(files.last().map_or(0, |file| file.range.end));
         let last = tail.as_ref().and_then(|tail| files.pop().map(|file| tail.secure(&*disk, file))).transpose()?;
         let catalog = Arc::new(Catalog::new(disk.clone(), options));
         let writer = Writer::start(catalog.clone(), start, end, next_index)?;
@@ -86,14 +83,41 @@ impl Log {
             None => {}
         }
         files.into_iter().for_each(|file| catalog.insert(file));
-        Ok(Self {
-            appender: Appender::new(start, options),
+        Ok(Self::of(catalog, writer, tail))
+    }
+
+    /// Recovers a replica's log, checking it from address `from` on. It goes on exactly where it ended, since its
+    /// addresses are the leader's to give.
+    pub fn resume(disk: Arc<dyn Disk>, options: &LogOptions, from: Address) -> Result<Self, RecoverError> {
+        let (mut files, Replayed { end, tail, .. }) = recover(&*disk, from, &mut |_, _| Ok(()))?;
+        let last = tail.as_ref().and_then(|tail| files.pop().map(|file| tail.secure(&*disk, file))).transpose()?;
+        let catalog = Arc::new(Catalog::new(disk, options));
+        files.into_iter().chain(last.map(|(file, _)| file)).for_each(|file| catalog.insert(file));
+        Ok(Self::of(catalog.clone(), Writer::resume(catalog, end)?, tail))
+    }
+
+    fn of(catalog: Arc<Catalog>, writer: Writer, tail: Option<Walk>) -> Self {
+        Self {
+            appender: Appender::new(writer.written(), &catalog.options),
             writer,
             reader: Reader { catalog: catalog.clone() },
             segments: Segments::new(catalog),
             cut: tail.and_then(|tail| tail.cut),
-        })
+        }
     }
+}
+
+/// Replays the log, and then removes what is no part of it.
+fn recover(disk: &dyn Disk, from: Address, visit: Visit) -> Result<(Vec<LogFile>, Replayed), RecoverError> {
+    check_format(disk)?;
+    let Listing { files, leftovers } = Listing::read(disk)?;
+    let replayed = replay_files(disk, &files, from, visit)?;
+    // The last run may have stopped between naming a file and syncing the folder.
+    disk.sync_folder()?;
+    for name in &leftovers {
+        disk.remove(name)?;
+    }
+    Ok((files, replayed))
 }
 
 struct Replayed {

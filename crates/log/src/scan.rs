@@ -4,12 +4,14 @@
 
 use std::{io, ops::Range};
 
+use bytes::Bytes;
 use memchr::memmem::Finder;
 
 use crate::{
-    Address, DiskFile, RecoverError, Span,
+    Address, Batch, DiskFile, Label, MAX_RECORD_BYTES, RecoverError, Span,
+    batch::Record,
     catalog::LogFile,
-    entry::{ENTRY_HEADER_BYTES, EntryHeader, EntryKind},
+    entry::{ENTRY_HEADER_BYTES, EntryHeader},
     frame::{FRAME_HEADER_BYTES, Frame},
     header::DATA_OFFSET,
 };
@@ -70,9 +72,27 @@ impl<'a> Scanner<'a> {
 
     /// Visits the records of each whole batch from `range.start`, until `range.end` or a bad entry.
     pub fn batches(&mut self, salt: u64, range: Range<Address>, visit: Visit) -> Result<Stop, RecoverError> {
+        self.walk(salt, range, |_, batch| batch.drain(visit))
+    }
+
+    /// Adds to `out` each whole batch that starts in `range`, until a bad entry.
+    pub fn collect(&mut self, salt: u64, range: Range<Address>, out: &mut Vec<Batch>) -> Result<Stop, RecoverError> {
+        self.walk(salt, range, |last, batch| {
+            out.push(std::mem::take(batch).into_batch(last));
+            Ok(())
+        })
+    }
+
+    /// `found` is given each batch with its last entry, and must empty it.
+    fn walk(
+        &mut self,
+        salt: u64,
+        range: Range<Address>,
+        mut found: impl FnMut(&EntryHeader, &mut Gathered) -> Result<(), RecoverError>,
+    ) -> Result<Stop, RecoverError> {
         let mut stop = Stop { end: range.start, bad_entry: range.start };
         let mut batch = Gathered::default();
-        while stop.bad_entry < range.end
+        while stop.end < range.end
             && let Some(header) = self.header(stop.bad_entry)?.filter(|header| header.salt == salt)
         {
             let payload = self.bytes(header.payload_address(), header.payload_bytes as usize)?;
@@ -84,7 +104,7 @@ impl<'a> Scanner<'a> {
             }
             stop.bad_entry = header.end();
             if header.ends_batch {
-                batch.drain(visit)?;
+                found(&header, &mut batch)?;
                 stop.end = header.end();
             }
         }
@@ -131,24 +151,37 @@ struct Gathered {
     records: Vec<(Span, usize)>,
     /// The start of a record that has more fragments to come.
     unfinished: Option<Address>,
+    /// The size of the fragments, if a record had several.
+    fragment_bytes: Option<usize>,
 }
 
 impl Gathered {
     /// Adds an entry whose checksum was verified. `None` means that its frames do not fit together.
     fn add(&mut self, header: &EntryHeader, mut payload: &[u8]) -> Option<()> {
         let mut position = header.payload_address();
-        while header.kind == EntryKind::Records && !payload.is_empty() {
+        while !payload.is_empty() {
             let frame = Frame::peek(position, payload).filter(|frame| frame.continues == self.unfinished.is_some())?;
             self.bytes.extend_from_slice(&payload.split_off(..frame.size_bytes())?[FRAME_HEADER_BYTES..]);
             let address = self.unfinished.take().unwrap_or(position);
             position += frame.size_bytes() as u64;
             if frame.has_more {
-                self.unfinished = Some(address);
+                (self.unfinished, self.fragment_bytes) = (Some(address), Some(frame.len));
             } else {
                 self.records.push((Span { address, len: u32::try_from(position - address).ok()? }, self.bytes.len()));
             }
         }
-        (!header.ends_batch || self.unfinished.is_none()).then_some(())
+        (!header.ends_batch || self.unfinished.is_none() && !self.records.is_empty()).then_some(())
+    }
+
+    fn into_batch(self, &EntryHeader { index, term, node, .. }: &EntryHeader) -> Batch {
+        let (bytes, mut start) = (Bytes::from(self.bytes), 0);
+        let record = |&(span, end)| Record { span, bytes: bytes.slice(std::mem::replace(&mut start, end)..end) };
+        Batch {
+            label: Label { index, term, node },
+            start: self.records[0].0.address - ENTRY_HEADER_BYTES as u64,
+            records: self.records.iter().map(record).collect::<Vec<_>>().into(),
+            fragment_bytes: self.fragment_bytes.unwrap_or(MAX_RECORD_BYTES),
+        }
     }
 
     fn drain(&mut self, visit: Visit) -> Result<(), RecoverError> {

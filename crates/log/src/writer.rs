@@ -1,6 +1,6 @@
 //! Makes batches durable, and starts a new segment when one is full.
 //!
-//! A batch lies in one segment, and is synced before the next is written. So a crash can tear only the last batch.
+//! A batch lies in one segment, and each write is synced before the next. So a crash can tear only the last write.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -9,10 +9,11 @@ use std::{
 };
 
 use crate::{
-    Address, Batch, DiskFile, WriteError,
+    Address, Batch, DiskFile, Label, WriteError,
     catalog::{Catalog, LogFile, SCRATCH_SUFFIX},
+    cut::cut,
     disk,
-    entry::{ENTRY_HEADER_BYTES, EntryHeader, EntryKind},
+    entry::{ENTRY_HEADER_BYTES, EntryHeader},
     frame::Frame,
     header::{Cover, DATA_OFFSET, FileHeader, FileKind},
 };
@@ -84,10 +85,6 @@ impl Active {
         handle.sync().map_err(WriteError::fatal)?;
         Ok(LogFile { range: header.start..header.start, size_bytes, packed: false })
     }
-
-    fn used_bytes(&self) -> u64 {
-        self.file.range.end - self.file.range.start
-    }
 }
 
 /// Preallocates a segment and returns its size. On a nearly full disk the segment grows write by write instead,
@@ -120,26 +117,69 @@ impl Writer {
         Ok(Self { catalog, active, next_index, covered: start, entry: Vec::new(), failure: None })
     }
 
+    /// Starts a segment at `end`, and drops whatever the catalog has beyond it.
+    pub(crate) fn resume(catalog: Arc<Catalog>, end: Address) -> Result<Self, WriteError> {
+        let disk = &*catalog.disk;
+        let last = cut(&catalog, end).map_err(WriteError::fatal)?;
+        // If the last segment starts here too, the new one replaces it.
+        let writer = Self::start(catalog.clone(), end, end, 1)?;
+        match last {
+            Some(last) if last.range.start < end => disk.open(&last.name()).and_then(|handle| seal(&*handle, &last)),
+            Some(last) if last.range.start > end => {
+                catalog.replace(std::slice::from_ref(&last), None);
+                disk.remove(&last.name()).and_then(|()| disk.sync_folder())
+            }
+            _ => Ok(()),
+        }
+        .map_err(WriteError::fatal)?;
+        Ok(writer)
+    }
+
+    /// Drops the batches after `end`, which is 0 or the end of one. Nothing from there on may have been reclaimed.
+    pub fn truncate(&mut self, end: Address) -> Result<(), WriteError> {
+        self.unless_failed(|writer| Self::resume(writer.catalog.clone(), end).map(|resumed| *writer = resumed))
+    }
+
     /// Writes and syncs a batch. When this returns `Ok`, the batch is durable and readers see it.
     ///
     /// # Panics
     /// If the batch does not follow the last one committed.
     pub fn commit(&mut self, batch: &Batch) -> Result<(), WriteError> {
+        let follows = self.failure.is_some() || batch.start == self.written();
+        assert!(follows, "batches must be committed once each, in order");
+        self.append(std::slice::from_ref(batch))
+    }
+
+    /// Writes a replica's batches, with one sync for each segment that they reach. They may skip addresses.
+    /// Those that an earlier try made durable are passed over.
+    pub fn append(&mut self, batches: &[Batch]) -> Result<(), WriteError> {
         self.unless_failed(|writer| {
-            assert_eq!(batch.start, writer.written(), "batches must be committed once each, in order");
-            let used_bytes = writer.active.used_bytes();
-            if used_bytes > 0 && used_bytes + batch.size_bytes() as u64 > writer.catalog.options.segment_size_bytes {
-                writer.roll()?;
+            let (mut end, mut next_index) = (writer.written(), writer.next_index);
+            for batch in &batches[batches.partition_point(|batch| batch.end() <= end)..] {
+                assert!(batch.start >= end, "addresses only grow");
+                let used_bytes = end - writer.active.file.range.start;
+                let overflows = used_bytes + batch.size_bytes() as u64 > writer.catalog.options.segment_size_bytes;
+                if batch.start > end || used_bytes > 0 && overflows {
+                    writer.sync(end, next_index)?;
+                    writer.roll(batch.start)?;
+                }
+                next_index = writer.write_entries(batch, next_index).map_err(WriteError::retryable)?;
+                end = batch.end();
             }
-            let next_index = writer.write_entries(batch).map_err(WriteError::retryable)?;
-            writer.active.handle.sync().map_err(WriteError::fatal)?;
-            writer.next_index = next_index;
-            let file = &mut writer.active.file;
-            file.range.end = batch.end();
-            file.size_bytes = file.size_bytes.max(file.offset_of(batch.end()));
-            writer.catalog.update(file);
-            Ok(())
+            writer.sync(end, next_index)
         })
+    }
+
+    fn sync(&mut self, end: Address, next_index: u64) -> Result<(), WriteError> {
+        if end > self.written() {
+            self.active.handle.sync().map_err(WriteError::fatal)?;
+            self.next_index = next_index;
+            let file = &mut self.active.file;
+            file.range.end = end;
+            file.size_bytes = file.size_bytes.max(file.offset_of(end));
+            self.catalog.update(file);
+        }
+        Ok(())
     }
 
     /// Records that the last batch was synced, so that later damage to it is not mistaken for a torn write.
@@ -171,11 +211,20 @@ impl Writer {
         result
     }
 
-    fn roll(&mut self) -> Result<(), WriteError> {
-        // Connections can use up all file descriptors. That must not stop the log, so the segment grows on for now.
-        let Ok(blank) = Blank::open(&self.catalog) else { return Ok(()) };
+    /// Goes on in a new segment, from `start`.
+    fn roll(&mut self, start: Address) -> Result<(), WriteError> {
         let end = self.written();
-        let next = Active::create(&self.catalog, blank, end, end, self.next_index)?;
+        // Connections can use up all file descriptors. That must not stop the log, so the segment grows on for now,
+        // or a batch that skips addresses waits as it would for room.
+        let Ok(blank) = Blank::open(&self.catalog) else {
+            return if start == end { Ok(()) } else { Err(WriteError::NoSpace) };
+        };
+        let next = Active::create(&self.catalog, blank, start, end, self.next_index)?;
+        if self.active.file.range.is_empty() {
+            self.catalog.replace(std::slice::from_ref(&self.active.file), Some(next.file.clone()));
+            let empty = std::mem::replace(&mut self.active, next);
+            return self.catalog.disk.remove(&empty.file.name()).map_err(WriteError::fatal);
+        }
         let Active { file, handle, .. } = &mut self.active;
         // A small unused end is kept, since the file may be recycled.
         if file.size_bytes.saturating_sub(file.offset_of(end)) > file.size_bytes / 8 {
@@ -190,16 +239,16 @@ impl Writer {
     }
 
     /// Writes the batch's entries, and returns the index after the last.
-    fn write_entries(&mut self, batch: &Batch) -> io::Result<u64> {
+    fn write_entries(&mut self, batch: &Batch, next_index: u64) -> io::Result<u64> {
+        let Label { index, term, node } = batch.label;
         let mut header = EntryHeader {
             salt: self.active.salt,
             address: batch.start,
-            synced: batch.start,
-            index: self.next_index,
-            term: 0,
-            node: 0,
+            synced: self.written(),
+            index: if term == 0 { next_index } else { index },
+            term,
+            node,
             payload_bytes: 0,
-            kind: EntryKind::Records,
             ends_batch: false,
             payload_crc: 0,
         };
@@ -231,7 +280,8 @@ impl Writer {
         disk::write(&*self.active.handle, &self.entry, self.active.file.offset_of(header.address))?;
         self.entry.truncate(ENTRY_HEADER_BYTES);
         header.address = header.end();
-        header.index += 1;
+        // A replicated batch has one index for all its entries.
+        header.index += u64::from(header.term == 0);
         Ok(())
     }
 }

@@ -57,6 +57,9 @@ pub enum Closed {
     /// Its namespace is gone.
     #[error("the vhost has been deleted")]
     NamespaceDeleted,
+    /// Another broker of the cluster or the database may be serving now.
+    #[error("the broker that serves clients is changing; connect again")]
+    Failover,
     /// The disk failed.
     #[error("the broker's store failed")]
     Failed,
@@ -68,7 +71,8 @@ pub enum Closed {
 pub struct StoreError(pub(crate) String);
 
 impl StoreError {
-    pub(crate) fn new(cause: impl ToString) -> Self {
+    /// An error with this text.
+    pub fn new(cause: impl ToString) -> Self {
         Self(cause.to_string())
     }
 }

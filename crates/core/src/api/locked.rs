@@ -35,6 +35,11 @@ impl<'a, R> Locked<'a, R> {
         self.core.now
     }
 
+    /// Whether this is a cluster's follower, which serves reads of topics and changes nothing.
+    pub fn is_following(&self) -> bool {
+        self.core.is_following()
+    }
+
     /// Fails if the broker has ended the session.
     pub fn check_open(&self) -> Result<(), Closed> {
         self.core.check_open(self.session)

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod audit;
 pub mod broker;
+pub mod committer;
 pub mod error;
 pub mod event;
 pub mod find_types;
@@ -14,6 +15,7 @@ pub mod operator;
 pub mod options;
 pub mod permit;
 mod policies;
+pub mod replica;
 pub mod report;
 pub mod session;
 mod survey;

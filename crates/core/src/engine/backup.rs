@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use junctionmq_log::{DiskFile, FILE_HEAD_BYTES, FORMAT_FILE};
+use junctionmq_log::{Address, DiskFile, FILE_HEAD_BYTES, FORMAT_FILE};
 
 use super::Engine;
 use crate::store::checkpoint::{self, Checkpoint};
@@ -33,6 +33,7 @@ pub struct Backup {
     engine: Arc<Engine>,
     files: Vec<BackupFile>,
     checkpoint: Arc<dyn DiskFile>,
+    position: Address,
     /// The start of the last file. The broker goes on writing that file, and rewrites its start.
     head: Vec<u8>,
     _pin: Arc<()>,
@@ -83,7 +84,8 @@ impl Operator {
             files.push(BackupFile { name: name.to_owned(), size_bytes: file.size().map_err(failed)? });
         }
         files.extend(log.into_iter().map(|file| BackupFile { name: file.name, size_bytes: file.used_bytes }));
-        Ok(Backup { engine: engine.clone(), files, checkpoint: copy, head, _pin: pin })
+        let position = Checkpoint::position_in(&version)?;
+        Ok(Backup { engine: engine.clone(), files, checkpoint: copy, position, head, _pin: pin })
     }
 }
 
@@ -93,12 +95,19 @@ impl Backup {
         &self.files
     }
 
+    /// The end of the log as its checkpoint has it.
+    pub fn position(&self) -> Address {
+        self.position
+    }
+
     /// Reads up to `max_bytes` from `offset` of the file that has this index. It blocks.
     pub fn read(&self, index: usize, offset: u64, max_bytes: usize) -> std::io::Result<Bytes> {
         let BackupFile { name, size_bytes } = &self.files[index];
         let file = if name == checkpoint::FILE { self.checkpoint.clone() } else { self.engine.disk.open(name)? };
         let mut bytes = vec![0; size_bytes.saturating_sub(offset).min(max_bytes as u64) as usize];
         file.read_at(&mut bytes, offset)?;
+        // The broker that follows a retired one knows nothing of the pin.
+        self.engine.check_sound().map_err(std::io::Error::other)?;
         if index + 1 == self.files.len() {
             let head = self.head.iter().skip(offset.try_into().unwrap_or(usize::MAX));
             bytes.iter_mut().zip(head).for_each(|(byte, kept)| *byte = *kept);

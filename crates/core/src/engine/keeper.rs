@@ -30,6 +30,8 @@ pub struct Keeper {
     pending: Option<(Snapshot, BatchNumber)>,
     /// The position of the published checkpoint, and when it was published.
     published: (Address, Timestamp),
+    /// How much of the log reclaiming has been told that it may have.
+    reclaimable: Address,
     /// The newest batch, and since when it has been so.
     still: (BatchNumber, Timestamp),
     /// The newest batch that a snapshot covers.
@@ -50,6 +52,7 @@ impl Keeper {
             reclaimer,
             pending: None,
             published,
+            reclaimable: position,
             still,
             snapshotted: 0,
             compacting: false,
@@ -119,7 +122,8 @@ impl Engine {
     fn write_checkpoint(&self, keeper: &mut Keeper) -> Result<(), StoreError> {
         let Some((snapshot, batch)) = &keeper.pending else { return Ok(()) };
         while self.core.lock().journal.committed() < *batch {
-            if self.flush() == Flushed::NoSpace || self.check_sound().is_err() {
+            // A committer takes batches from the writer's task alone.
+            if self.sink.committer().is_some() || self.flush() == Flushed::NoSpace || self.check_sound().is_err() {
                 return Ok(());
             }
         }
@@ -134,8 +138,12 @@ impl Engine {
         (keeper.snapshotted, keeper.published) = (*batch, (core.model.position, core.now));
         drop(core);
         keeper.pending = None;
-        keeper.compacting = true;
-        keeper.reclaimer.delete_dead(&self.checkpoint, keeper.published.0)
+        self.delete_dead(keeper)
+    }
+
+    fn delete_dead(&self, keeper: &mut Keeper) -> Result<(), StoreError> {
+        (keeper.compacting, keeper.reclaimable) = (true, self.sink.reclaimable(keeper.published.0));
+        keeper.reclaimer.delete_dead(&self.checkpoint, keeper.reclaimable)
     }
 
     fn history_limits(&self, free_bytes: u64) -> Limits {
@@ -151,9 +159,12 @@ impl Engine {
     }
 
     fn compact(&self, keeper: &mut Keeper, now: Timestamp, hurry: bool, short: bool) -> Result<(), StoreError> {
+        if self.sink.reclaimable(keeper.published.0) > keeper.reclaimable {
+            self.delete_dead(keeper)?;
+        }
         if keeper.compacting && (hurry || keeper.rested <= now) {
             let (started, spared) = ((self.clock)(), if short { 0 } else { SPARED_SEGMENTS });
-            keeper.compacting = keeper.reclaimer.compact_some(&self.checkpoint, keeper.published.0, spared)?;
+            keeper.compacting = keeper.reclaimer.compact_some(&self.checkpoint, keeper.reclaimable, spared)?;
             let ended = (self.clock)();
             keeper.rested = ended + REST_RATIO * ended.saturating_sub(started);
         }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
-use junctionmq_log::{Disk, Log, Reader, Span, WriteError, Writer, check_format};
+use junctionmq_log::{Address, Appender, Batch, Disk, Log, Reader, Span, WriteError, Writer, check_format};
 use junctionmq_message::Timestamp;
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use tokio::sync::SetOnce;
@@ -27,13 +27,47 @@ use crate::state::{Core, Signals};
 use crate::store::checkpoint::Checkpoint;
 use crate::store::reclaim::Reclaimer;
 use crate::store::reserve;
-use crate::{Options, StoreError};
+use crate::{Closed, Committer, Options, Replica, StoreError};
 use keeper::Keeper;
 
 pub type Clock = Box<dyn Fn() -> Timestamp + Send + Sync>;
 
 pub fn system_clock() -> Timestamp {
     SystemTime::UNIX_EPOCH.elapsed().map_or(1, |elapsed| elapsed.as_millis() as Timestamp)
+}
+
+/// An open data folder.
+#[derive(Clone)]
+pub struct Files {
+    pub disk: Arc<dyn Disk>,
+    pub checkpoint: Arc<Checkpoint>,
+    pub writer: Arc<Mutex<Writer>>,
+    pub reader: Reader,
+}
+
+/// What commits a batch.
+pub enum Sink {
+    /// The log's sync.
+    Own,
+    /// The log's sync, and then this.
+    Mirrored(Arc<dyn Committer>),
+    /// This alone, which writes the log too.
+    Replicated(Arc<dyn Committer>),
+}
+
+impl Sink {
+    fn committer(&self) -> Option<&dyn Committer> {
+        match self {
+            Self::Own => None,
+            Self::Mirrored(committer) | Self::Replicated(committer) => Some(&**committer),
+        }
+    }
+
+    /// How much of the log below a checkpoint's `position` may be reclaimed.
+    fn reclaimable(&self, position: Address) -> Address {
+        // The segment that ends at the needed address stays too, so that the log can be cut there.
+        self.committer().map_or(position, |committer| position.min(committer.needed_from().saturating_sub(1)))
+    }
 }
 
 pub struct Engine {
@@ -45,7 +79,8 @@ pub struct Engine {
     signals: Arc<Signals>,
     clock: Clock,
     disk: Arc<dyn Disk>,
-    writer: Mutex<Writer>,
+    writer: Arc<Mutex<Writer>>,
+    sink: Sink,
     /// A moving average of how long a commit takes, in microseconds.
     commit_micros: AtomicU64,
     /// Held during one of the core's own reads.
@@ -67,16 +102,19 @@ pub enum Flushed {
 
 impl Engine {
     /// Recovers the data and commits a new epoch.
-    pub fn open(disk: Arc<dyn Disk>, mut options: Options, clock: Clock) -> Result<Self, StoreError> {
-        if options.max_message_bytes > Options::MAX_MESSAGE_BYTES {
-            return Err(StoreError(format!(
-                "the message size limit can be {} bytes at most",
-                Options::MAX_MESSAGE_BYTES
-            )));
-        }
-        // With less, a full disk could not log the settlements and the checkpoint that would free it.
-        options.min_free_disk_bytes = options.min_free_disk_bytes.max(2 * options.log.segment_size_bytes + (4 << 20));
+    pub fn open(disk: Arc<dyn Disk>, options: Options, clock: Clock) -> Result<Self, StoreError> {
+        let engine = Self::recover(disk, options, Sink::Own, clock)?;
+        engine.flush_all()?;
+        Ok(engine)
+    }
+
+    /// Recovers the data and begins an epoch, which is still to be committed.
+    pub fn recover(disk: Arc<dyn Disk>, options: Options, sink: Sink, clock: Clock) -> Result<Self, StoreError> {
         check_format(&*disk).map_err(StoreError::new)?;
+        if Replica::is_on(&*disk)? {
+            let advice = "start it with its --node and --cluster, or choose another data folder";
+            return Err(StoreError(format!("{} belongs to a node of a cluster; {advice}", disk.describe())));
+        }
         // Recovery needs room of its own. The keeper takes the reserve again if the disk allows.
         reserve::release(&*disk).map_err(StoreError::new)?;
         let checkpoint = Arc::new(Checkpoint::open(&*disk)?);
@@ -90,17 +128,46 @@ impl Engine {
         if let Some(cut) = log.cut {
             tracing::warn!("recovery cut off {cut}; nothing in it had been confirmed");
         }
-        let (options, signals) = (Arc::new(options), Arc::new(Signals::default()));
-        let reclaimer = Reclaimer::new(log.segments, options.log.segment_size_bytes);
-        let core = Core::start(model, log.appender, options.clone(), signals.clone(), clock());
+        let files = Files { disk, checkpoint, writer: Arc::new(Mutex::new(log.writer)), reader: log.reader };
+        let engine = Self::new(files, model, log.appender, options, sink, clock)?;
+        engine.lock().begin_epoch();
+        Ok(engine)
+    }
+
+    /// A follower that stands where the checkpoint of its `model` does.
+    pub fn follow(files: Files, model: Model, options: Options, sink: Sink, clock: Clock) -> Result<Self, StoreError> {
+        let appender = Appender::new(model.position, &options.log);
+        Self::new(files, model, appender, options, sink, clock)
+    }
+
+    fn new(
+        Files { disk, checkpoint, writer, reader }: Files,
+        model: Model,
+        appender: Appender,
+        mut options: Options,
+        sink: Sink,
+        clock: Clock,
+    ) -> Result<Self, StoreError> {
+        if options.max_message_bytes > Options::MAX_MESSAGE_BYTES {
+            return Err(StoreError(format!(
+                "the message size limit can be {} bytes at most",
+                Options::MAX_MESSAGE_BYTES
+            )));
+        }
+        // With less, a full disk could not log the settlements and the checkpoint that would free it.
+        options.min_free_disk_bytes = options.min_free_disk_bytes.max(2 * options.log.segment_size_bytes + (4 << 20));
+        let (options, signals, position) = (Arc::new(options), Arc::new(Signals::default()), model.position);
+        let reclaimer = Reclaimer::new(reader.segments(), options.log.segment_size_bytes);
+        let core = Core::new(model, appender, options.clone(), signals.clone(), clock());
         let engine = Self {
             directory: core.access.directory.clone(),
             throttle: Throttle::default(),
             core: Mutex::new(core),
             keeper: Mutex::new(Keeper::new(reclaimer, position, clock())),
-            writer: Mutex::new(log.writer),
+            writer,
+            sink,
             commit_micros: AtomicU64::new(0),
-            reader: log.reader,
+            reader,
             reading: Mutex::new(()),
             failure: SetOnce::new(),
             options,
@@ -109,7 +176,6 @@ impl Engine {
             disk,
             checkpoint,
         };
-        engine.flush_all()?;
         engine.measure_disk(&mut engine.keeper.lock());
         Ok(engine)
     }
@@ -125,12 +191,19 @@ impl Engine {
     pub fn flush(&self) -> Flushed {
         let mut writer = self.writer.lock();
         let Some(batch) = self.core.lock().next_batch() else { return Flushed::Nothing };
+        let flushed = self.write(&mut writer, &batch);
+        if flushed == Flushed::Batch {
+            self.core.lock().commit_batch();
+        }
+        flushed
+    }
+
+    fn write(&self, writer: &mut Writer, batch: &Batch) -> Flushed {
         let started = Instant::now();
-        match writer.commit(&batch) {
+        match writer.commit(batch) {
             Ok(()) => {
                 let average = (3 * self.commit_time() + started.elapsed()) / 4;
                 self.commit_micros.store(average.as_micros() as u64, Ordering::Relaxed);
-                self.core.lock().commit_batch();
                 Flushed::Batch
             }
             Err(WriteError::NoSpace) => {
@@ -143,6 +216,17 @@ impl Engine {
                 Flushed::Nothing
             }
         }
+    }
+
+    /// Has a follower apply a committed batch.
+    pub fn apply(&self, batch: Batch) -> Result<(), StoreError> {
+        self.check_sound()?;
+        let (start, mut core) = (batch.start(), self.lock());
+        if let Err(cause) = core.apply(batch) {
+            self.fail(&mut core, StoreError(format!("the batch at address {start:#x} cannot be applied: {cause}")));
+        }
+        drop(core);
+        self.check_sound()
     }
 
     fn flush_all(&self) -> Result<(), StoreError> {
@@ -185,10 +269,16 @@ impl Engine {
     }
 
     fn fail(&self, core: &mut Core, error: StoreError) {
-        core.fail();
+        core.fail(Closed::Failed);
         if self.failure.set(error.clone()).is_ok() {
             tracing::error!(%error, "the store failed, so nothing more is confirmed or delivered");
         }
+    }
+
+    /// Stops as a failure does, but because another broker may serve now.
+    fn step_down(&self, cause: StoreError) {
+        self.core.lock().fail(Closed::Failover);
+        self.failure.set(cause).ok();
     }
 
     pub async fn failed(&self) -> StoreError {

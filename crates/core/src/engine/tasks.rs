@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 use tokio::task::{JoinSet, spawn_blocking, yield_now};
 use tokio::time::{sleep, timeout};
 
-use super::{Engine, Flushed};
-use crate::StoreError;
+use super::{Engine, Flushed, Sink};
 use crate::state::journal::Urgency;
+use crate::{Committer, StoreError};
 
 /// What no one waits for is written within this time.
 const LAZY_DELAY: Duration = Duration::from_millis(20);
@@ -37,14 +37,42 @@ impl Tasks {
 
     /// Ends the tasks and closes the engine.
     pub async fn stop(&self, engine: &Arc<Engine>) -> Result<(), StoreError> {
+        if engine.sink.committer().is_none() {
+            self.end().await;
+            return blocking(engine, Engine::close).await.unwrap_or_else(|| engine.check_sound());
+        }
+        // A commit that was cut off might have happened, so the tasks go on until the last is through.
+        engine.lock().stop();
+        while !engine.lock().close() {
+            sleep(LAZY_DELAY).await;
+        }
+        let committed = engine.lock().await_commit();
+        let is_committed = committed.await.is_ok();
+        self.end().await;
+        if is_committed {
+            blocking(engine, Engine::keep_for_shutdown).await;
+        }
+        engine.check_sound()
+    }
+
+    /// Ends the tasks, with nothing more logged, and waits for the steps that are under way.
+    pub async fn retire(&self, engine: &Arc<Engine>) {
+        engine.step_down(StoreError("this broker has handed over to another".into()));
+        self.end().await;
+        blocking(engine, |engine| drop((engine.keeper.lock(), engine.writer.lock()))).await;
+    }
+
+    async fn end(&self) {
         let mut tasks = std::mem::take(&mut *self.0.lock());
         tasks.shutdown().await;
-        blocking(engine, Engine::close).await.unwrap_or_else(|| engine.check_sound())
     }
 }
 
 /// Runs a step off the runtime's threads. A panic in it stops the store.
-async fn blocking<T: Send + 'static>(engine: &Arc<Engine>, step: fn(&Engine) -> T) -> Option<T> {
+async fn blocking<T: Send + 'static>(
+    engine: &Arc<Engine>,
+    step: impl FnOnce(&Engine) -> T + Send + 'static,
+) -> Option<T> {
     let stepping = engine.clone();
     let result = spawn_blocking(move || step(&stepping)).await;
     if let Some(error) = result.as_ref().err().filter(|error| error.is_panic()) {
@@ -89,7 +117,9 @@ async fn write(engine: Arc<Engine>) {
         let _ = timeout(LAZY_DELAY, demanded).await;
         // Connections that are ready to read add their commands to this batch first.
         yield_now().await;
-        let flushed = if engine.can_flush_in_place() {
+        let flushed = if let Some(committer) = engine.sink.committer() {
+            commit_through(&engine, committer).await
+        } else if engine.can_flush_in_place() {
             Some(engine.flush())
         } else {
             blocking(&engine, Engine::flush_while_busy).await
@@ -98,6 +128,21 @@ async fn write(engine: Arc<Engine>) {
             sleep(TICK).await;
         }
     }
+}
+
+async fn commit_through(engine: &Arc<Engine>, committer: &dyn Committer) -> Option<Flushed> {
+    let batch = engine.core.lock().next_batch()?;
+    if let Sink::Mirrored(_) = engine.sink {
+        let own = batch.clone();
+        let write = move |engine: &Engine| engine.write(&mut engine.writer.lock(), &own);
+        let flushed = if engine.can_flush_in_place() { write(engine) } else { blocking(engine, write).await? };
+        if flushed != Flushed::Batch {
+            return Some(flushed);
+        }
+    }
+    committer.commit(batch).await.map_err(|cause| engine.step_down(cause)).ok()?;
+    engine.core.lock().commit_batch();
+    Some(Flushed::Batch)
 }
 
 async fn work(engine: Arc<Engine>) {

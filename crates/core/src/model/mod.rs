@@ -121,6 +121,17 @@ impl Model {
 
     /// Applies the changes in one record of the log.
     pub fn replay(&mut self, address: Address, record: &[u8], formats: &Formats) -> Result<(), Malformed> {
+        self.replay_watched(address, record, formats, |_, _| {})
+    }
+
+    /// Like [`Model::replay`], but shows `watch` each change before it is applied.
+    pub fn replay_watched(
+        &mut self,
+        address: Address,
+        record: &[u8],
+        formats: &Formats,
+        mut watch: impl FnMut(&Self, &Change),
+    ) -> Result<(), Malformed> {
         let input = &mut Reader(record);
         match input.byte()? {
             MESSAGE_RECORD => {
@@ -130,7 +141,9 @@ impl Model {
             _ => return Err(Malformed("unknown kind of record")),
         }
         while !input.0.is_empty() {
-            self.apply(Change::decode(input)?)?;
+            let change = Change::decode(input)?;
+            watch(self, &change);
+            self.apply(change)?;
         }
         self.evict();
         Ok(())

@@ -16,7 +16,7 @@ impl Pauses {
         self.by_target.get(&target).copied()
     }
 
-    pub(super) fn target(&self, pause: ObjectId) -> Option<ObjectId> {
+    pub fn target(&self, pause: ObjectId) -> Option<ObjectId> {
         self.targets.get(&pause).copied()
     }
 }

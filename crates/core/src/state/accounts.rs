@@ -41,13 +41,19 @@ fn check_stored(what: &str, name: &str, source: Source) -> Result<(), Error> {
 impl Core {
     /// At a start, shows logins the stored users and keys.
     pub(super) fn load_directory(&mut self) {
-        let (shelf, mut directory) = (&self.model.stored, self.access.directory.write());
-        for stored in shelf.list(Account::KIND, BROKER) {
-            let serial = shelf.id(Account::KIND, BROKER, &stored.name);
-            directory.set_user(&stored.name, serial.zip(Some(Account::decode(&stored.value))));
+        for kind in [Account::KIND, AccessKey::KIND] {
+            self.model.stored.list(kind, BROKER).for_each(|stored| self.load_login(kind, &stored.name));
         }
-        for stored in shelf.list(AccessKey::KIND, BROKER) {
-            directory.set_key(&stored.name, Some(AccessKey::decode(&stored.value)));
+    }
+
+    /// Brings the directory in step with one stored record, if it is a user or an access key.
+    pub(super) fn load_login(&self, kind: crate::model::stored::Kind, name: &str) {
+        let (shelf, mut directory) = (&self.model.stored, self.access.directory.write());
+        let value = shelf.get(kind, BROKER, name).map(|stored| &stored.value);
+        if kind == Account::KIND {
+            directory.set_user(name, shelf.id(kind, BROKER, name).zip(value.map(|value| Account::decode(value))));
+        } else if kind == AccessKey::KIND {
+            directory.set_key(name, value.map(|value| AccessKey::decode(value)));
         }
     }
 

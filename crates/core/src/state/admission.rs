@@ -200,6 +200,12 @@ impl Core {
         affected.map(|(id, _)| *id).collect::<BTreeSet<_>>().into_iter().for_each(|id| self.review_session(id));
     }
 
+    /// The same for a change that may affect anyone.
+    pub(super) fn review_everyone(&mut self) {
+        self.access.grants.clear();
+        self.sessions.keys().copied().collect::<BTreeSet<_>>().into_iter().for_each(|id| self.review_session(id));
+    }
+
     fn review_session(&mut self, id: SessionId) {
         let Some(session) = self.sessions.get(&id) else { return };
         let Authority::User(identity, _) = &session.admission.authority else { return };

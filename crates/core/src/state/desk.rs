@@ -112,7 +112,7 @@ impl Core {
 
     /// Has a queue that exists attended to before this batch of commands ends.
     pub(super) fn touch(&mut self, queue: ObjectId) {
-        if !std::mem::replace(&mut self.desk(queue).touched, true) {
+        if !self.following && !std::mem::replace(&mut self.desk(queue).touched, true) {
             self.touched.push_back(queue);
             self.stir(queue);
         }

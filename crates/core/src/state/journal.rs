@@ -179,6 +179,19 @@ impl Journal {
         }
     }
 
+    /// Takes a leader's batch, which is committed already.
+    pub fn adopt(&mut self, batch: Batch) {
+        let end = batch.end();
+        self.appender.adopt(batch);
+        self.appender.trim(end, CACHE_BYTES);
+        (self.committed, self.open) = (self.open, self.open + 1);
+    }
+
+    /// Goes on at an address that no earlier leader has used.
+    pub fn jump(&mut self) {
+        self.appender.jump();
+    }
+
     /// The batch that the writer must commit next.
     pub fn oldest_sealed(&self) -> Option<&Batch> {
         self.sealed.front().map(|(_, batch)| batch)

@@ -16,14 +16,8 @@ use crate::model::snapshot::Snapshot;
 use crate::{Closed, Options};
 
 impl Core {
-    /// Begins an epoch over a recovered model. No client may be served until the first batch is committed.
-    pub fn start(
-        model: Model,
-        appender: Appender,
-        options: Arc<Options>,
-        signals: Arc<Signals>,
-        now: Timestamp,
-    ) -> Self {
+    /// A follower with a recovered model.
+    pub fn new(model: Model, appender: Appender, options: Arc<Options>, signals: Arc<Signals>, now: Timestamp) -> Self {
         let mut core = Self {
             now,
             model,
@@ -33,6 +27,7 @@ impl Core {
             signals,
             counter: 0,
             stopped: None,
+            following: true,
             sessions: Default::default(),
             ended: Default::default(),
             channels: Default::default(),
@@ -65,21 +60,27 @@ impl Core {
             pace: Default::default(),
         };
         core.stats.lifetime.started = now;
-        core.note_losses();
-        core.change(Change::Epoch(core.journal.end()));
         core.room.note_checkpoint(core.journal.end());
-        for name in &core.options.clone().namespaces {
-            core.ensure_namespace(name);
-        }
         core.load_directory();
-        core.load_policies();
-        core.recover_transactions();
-        for queue in core.model.queues.keys().copied().collect::<BTreeSet<_>>() {
-            core.mark_used(queue);
-            core.defer(queue);
-        }
-        core.recover_verdicts();
         core
+    }
+
+    /// No client may be served until the first batch is committed.
+    pub fn begin_epoch(&mut self) {
+        self.following = false;
+        self.note_losses();
+        self.change(Change::Epoch(self.journal.end()));
+        self.room.note_checkpoint(self.journal.end());
+        for name in &self.options.clone().namespaces {
+            self.ensure_namespace(name);
+        }
+        self.load_policies();
+        self.recover_transactions();
+        for queue in self.model.queues.keys().copied().collect::<BTreeSet<_>>() {
+            self.mark_used(queue);
+            self.defer(queue);
+        }
+        self.recover_verdicts();
     }
 
     /// Ends every session for a shutdown. Only the moves that are in line go on.
@@ -102,7 +103,7 @@ impl Core {
     }
 
     /// Ends every session at once, and logs nothing more.
-    pub fn fail(&mut self) {
+    pub fn fail(&mut self, why: Closed) {
         self.stopped = Some(Closed::Failed);
         self.channels.clear();
         self.consumers.clear();
@@ -113,7 +114,7 @@ impl Core {
         self.peeking.clear();
         self.awaiting_operators.clear();
         for (id, session) in self.sessions.drain() {
-            self.ended.insert(id, Closed::Failed);
+            self.ended.insert(id, why);
             session.wake.notify_one();
         }
     }

@@ -13,6 +13,7 @@ mod desk;
 mod dispatch;
 mod exchanges;
 mod flow;
+mod follow;
 mod history;
 pub mod journal;
 mod life;
@@ -98,6 +99,8 @@ pub struct Core {
     counter: u64,
     /// Why no session may open or go on.
     pub stopped: Option<Closed>,
+    /// It has begun no epoch, and only applies what a leader decided.
+    following: bool,
 
     sessions: HashMap<SessionId, SessionState>,
     /// Sessions that the core ended and whose front ends have not let go yet.
@@ -153,8 +156,11 @@ impl Core {
         self.counter
     }
 
-    /// Logs a change and applies it.
+    /// Logs a change and applies it. A follower's reads leave no trace.
     pub fn change(&mut self, change: Change) {
+        if self.following {
+            return;
+        }
         if let Change::Settle(at, _) = &change {
             self.stir(at.queue);
         }
@@ -164,7 +170,9 @@ impl Core {
 
     /// Creates an object.
     fn create(&mut self, object: Object) -> Result<ObjectId, Error> {
-        if self.model.object_count() >= MAX_OBJECTS {
+        if self.following {
+            return Err(ErrorKind::Unsupported.because("this node is a follower, and only the leader creates anything"));
+        } else if self.model.object_count() >= MAX_OBJECTS {
             let text = format!("the broker holds its limit of {MAX_OBJECTS} queues, exchanges and bindings");
             return Err(ErrorKind::Limit.because(text));
         }

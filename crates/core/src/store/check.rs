@@ -31,14 +31,21 @@ pub struct CheckReport {
 /// Reads the checkpoint, the whole log and every waiting message against their checksums. It blocks.
 ///
 /// A folder that a start could open is recovered as a start would recover it. Damage is left as it is, unless
-/// `salvage` is set: then everything intact is kept, and the messages that are gone leave their queues.
+/// `salvage` is set: then everything intact is kept, and the messages that are gone leave their queues. A cluster's
+/// node is only read, so its queues are not counted.
 pub fn check(disk: Arc<dyn Disk>, formats: Formats, salvage: bool) -> Result<CheckReport, StoreError> {
+    let is_replica = crate::Replica::is_on(&*disk)?;
+    if is_replica && salvage {
+        let advice = "start it once with --rejoin, and it takes a sound copy from the others";
+        return Err(StoreError(format!("{} belongs to a node of a cluster; {advice}", disk.describe())));
+    }
     let position = checkpointed_position(&*disk)?;
     let scan = if salvage { junctionmq_log::salvage } else { junctionmq_log::verify };
     let damage = scan(&*disk, position).map_err(StoreError::new)?.damage;
     let mut findings: Vec<String> = damage.iter().map(ToString::to_string).collect();
     let mut report = CheckReport::default();
-    if salvage || damage.iter().all(|damage| damage.addresses.end <= position && !damage.addresses.is_empty()) {
+    let is_replayable = damage.iter().all(|damage| damage.addresses.end <= position && !damage.addresses.is_empty());
+    if !is_replica && (salvage || is_replayable) {
         // The broker's own retention is not known here, so none applies.
         let topics = TopicOptions { max_age: None, check_limit: u32::MAX, ..TopicOptions::default() };
         let history = HistoryOptions { max_age: Duration::MAX, max_bytes: u64::MAX, ..Default::default() };

@@ -132,6 +132,18 @@ impl Checkpoint {
         })
     }
 
+    /// The end of the log that it covers.
+    pub fn position(&self) -> Result<Address, StoreError> {
+        Self::position_in(&self.version()?)
+    }
+
+    pub fn position_in(version: &ReadTransaction) -> Result<Address, StoreError> {
+        guarded(|| match version.open_table(STATE)?.get(HEADER)? {
+            Some(row) => Ok(Reader(unseal(row.value())?).uint()?),
+            None => Ok(0),
+        })
+    }
+
     /// The checkpoint as it stands, which later ones do not change.
     pub fn version(&self) -> Result<ReadTransaction, StoreError> {
         guarded(|| Ok(self.database.begin_read()?))

@@ -4,6 +4,7 @@ mod damage;
 mod disks;
 mod golden;
 mod reading;
+mod replica;
 mod simulation;
 mod support;
 mod writing;

@@ -246,6 +246,12 @@ impl Core {
         }
     }
 
+    pub(in crate::state) fn rouse_every_fetch(&mut self) {
+        while let Some(&(_, id)) = self.fetches.idle.first() {
+            self.rouse_fetch(id);
+        }
+    }
+
     /// Rouses the idle fetches of a group that is not paused any more.
     pub(in crate::state) fn rouse_fetches_of_group(&mut self, group: ObjectId) {
         let idle = self.fetches.idle.iter().map(|(_, id)| *id);

@@ -60,10 +60,12 @@ impl Core {
 
     pub(super) fn run_pull(&mut self, at: &mut Position, haul: &mut Haul) -> Stop {
         let (first, end) = self.extent(at.queue, at.lane);
-        let out_of_range = !(first..=end).contains(&at.offset);
-        at.offset = at.offset.clamp(first, end);
+        // A follower may be behind its reader, which must then wait and not be sent back.
+        let reach = if self.following { end.max(at.offset) } else { end };
+        let out_of_range = !(first..=reach).contains(&at.offset);
+        at.offset = at.offset.clamp(first, reach);
         let mut stop = (out_of_range || self.model.topic(at.queue).is_none()).then_some(Stop::Done);
-        stop = stop.or(self.is_held_back(haul).then_some(Stop::Idle(NEVER)));
+        stop = stop.or((self.is_held_back(haul) || reach > end).then_some(Stop::Idle(NEVER)));
         let stop = loop {
             if let Some(stop) = stop {
                 break stop;

@@ -1,0 +1,17 @@
+//! Lets something beyond the broker's own disk decide when a batch is committed.
+
+use std::pin::Pin;
+
+use junctionmq_log::{Address, Batch};
+
+use crate::StoreError;
+
+/// A cluster's majority, or a database.
+pub trait Committer: Send + Sync {
+    /// Is given each batch in order, one at a time. Nothing in it is revealed before this returns `Ok`.
+    /// An error ends the broker: its clients are closed, and [`Broker::failed`](crate::Broker::failed) gives the error.
+    fn commit(&self, batch: Batch) -> Pin<Box<dyn Future<Output = Result<(), StoreError>> + Send + '_>>;
+
+    /// No part of the log from this address on is reclaimed.
+    fn needed_from(&self) -> Address;
+}
