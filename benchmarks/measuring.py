@@ -45,7 +45,9 @@ def run(benchmark: Callable[[], None]) -> None:
         sys.exit(str(error))
 
 
-def compare(title: str, entrants: Mapping[str, Callable[[], Figures]], rounds: int) -> None:
+def compare(
+    title: str, entrants: Mapping[str, Callable[[], Figures]], rounds: int, ratios: bool = True
+) -> None:
     """Measures the entrants, JunctionMQ first, and prints a Markdown table.
 
     They take turns, so that a slow spell of the machine does not fall on one alone.
@@ -61,20 +63,12 @@ def compare(title: str, entrants: Mapping[str, Callable[[], Figures]], rounds: i
     }
     ours = next(iter(medians.values()))
     first = next(iter(ours))
-    print(f"\n| {title} | {' | '.join(ours)} | JunctionMQ's {first} over this |")
-    print("| --- " + "| ---: " * (len(ours) + 1) + "|")
+    headings = [*ours, *[f"JunctionMQ's {first} over this"] * ratios]
+    print(f"\n| {title} | {' | '.join(headings)} |")
+    print("| --- " + "| ---: " * len(headings) + "|")
     for name, figures in medians.items():
-        cells = " | ".join(_rounded(figures).values())
-        print(f"| {name} | {cells} | {ours[first] / figures[first]:.2f} |", flush=True)
-
-
-def build_java(load: str) -> str:
-    """Compiles the load generator in that folder of benchmarks, and returns its class path."""
-    built = ROOT / "target" / "clients" / load
-    maven = ["mvn", "--batch-mode", "--quiet", "--file", str(ROOT / "benchmarks" / load)]
-    goals = ["test-compile", "dependency:build-classpath", f"-Dmdep.outputFile={built}/classpath"]
-    subprocess.run([*maven, *goals], stdout=sys.stderr, check=True)
-    return f"{built}/test-classes:{(built / 'classpath').read_text()}"
+        cells = [*_rounded(figures).values(), *[f"{ours[first] / figures[first]:.2f}"] * ratios]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def rate_and_cpu(broker: Broker, command: Sequence[object]) -> Figures:

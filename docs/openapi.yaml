@@ -1380,6 +1380,18 @@ components:
         disk_free_limit: { type: integer }
         running: { type: boolean }
         disk_free_alarm: { type: boolean }
+        store:
+          type: [object, "null"]
+          description: The SQL store, if there is one.
+          properties:
+            database: { type: string, description: Its URL without the password }
+            mode: { enum: [sync, journal] }
+            epoch: { type: integer, description: Rises with each master }
+            lag_ms: { type: integer, description: The age of the oldest change that the database lacks }
+            lag_bytes: { type: integer, description: How much of the log it lacks }
+            outage: { type: [string, "null"], description: Why it takes no writes }
+            standbys: { type: array, items: { type: string } }
+            set_aside: { type: array, items: { type: string }, description: Folders whose data it never got }
     Declaration:
       type: object
       description: For a queue, type is classic, quorum or stream. Only an exchange can be internal.

@@ -3,6 +3,7 @@
 Each broker leads a process group of its own, so ending it ends its helpers and nothing else.
 """
 
+import json
 import os
 import random
 import shutil
@@ -13,8 +14,9 @@ import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cache
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Self
@@ -84,6 +86,11 @@ class Broker(ABC):
 
     def start(self) -> None:
         """Returns once the broker serves."""
+        self.launch()
+        self.wait_until(self.serves, "serve")
+
+    def launch(self) -> None:
+        """Starts the process, and waits for nothing."""
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self._wrapper, *self.command()],
@@ -92,11 +99,14 @@ class Broker(ABC):
                 stderr=log,
                 start_new_session=True,
             )
+
+    def wait_until(self, condition: Callable[[], bool], what: str) -> None:
+        """Raises if the broker ends first, or takes too long."""
         deadline = time.monotonic() + START_TIMEOUT_S
-        while not self.serves():
+        while not condition():
             self._check_running()
             if time.monotonic() > deadline:
-                raise self.error(f"did not serve within {START_TIMEOUT_S} s")
+                raise self.error(f"did not {what} within {START_TIMEOUT_S} s")
             time.sleep(POLL_S)
 
     def kill(self) -> None:
@@ -132,13 +142,14 @@ class JunctionMQ(Broker):
 
     def __init__(self, label: str, wrapper: Sequence[str] = (), profile: str = "debug") -> None:
         self.binary = binary(profile)
+        self.flags: list[str] = []
         super().__init__(label, wrapper)
         ports = (AMQP_PORT, *WEB_PORTS, STOMP_PORT, OPENWIRE_PORT, *ROCKETMQ_PORTS)
-        self._offset = _pick(OFFSETS, lambda offset: (port + offset for port in ports))
+        self._offset = pick_free(OFFSETS, lambda offset: (port + offset for port in ports))
 
     def command(self) -> list[str]:
-        offset = str(self._offset)
-        return [str(self.binary), "serve", "--data", str(self.data), "--port-offset", offset]
+        place = ["--data", str(self.data), "--port-offset", str(self._offset)]
+        return [str(self.binary), "serve", *place, *self.flags]
 
     def addresses(self) -> dict[str, str]:
         return (
@@ -149,12 +160,26 @@ class JunctionMQ(Broker):
         )
 
     def serves(self) -> bool:
+        return self.role() in ("leader", "follower")
+
+    @contextmanager
+    def standing_by(self) -> Iterator[Self]:
+        """Like entering the broker, for one whose database has a master."""
+        try:
+            self.launch()
+            self.wait_until(lambda: self.role() == "standby", "stand by")
+            yield self
+        finally:
+            self.__exit__()
+
+    def role(self) -> str | None:
+        """What /healthz says, if it answers."""
         try:
             with closing(HTTPConnection(HOST, HTTP_PORT + self._offset, timeout=5)) as http:
                 http.request("GET", "/healthz")
-                return http.getresponse().status == 200
+                return str(json.load(http.getresponse())["role"])
         except (OSError, HTTPException):
-            return False
+            return None
 
     def finish(self) -> None:
         super().finish()
@@ -170,15 +195,27 @@ class JunctionMQ(Broker):
             raise self.error("panicked")
 
 
+class Forgetful(JunctionMQ):
+    """A broker with a SQL store that loses its folder in each crash, so the database must do."""
+
+    def restart(self) -> None:
+        self._check_running()
+        self.kill()
+        shutil.rmtree(self.data)
+        self.start()
+
+
 class Peer(Broker):
     """Another project's broker, run by its script in scripts/peers."""
 
     def __init__(self, label: str, wrapper: Sequence[str] = ()) -> None:
         super().__init__(label, wrapper)
-        self._port = _pick(PEER_PORTS, lambda port: range(port, port + 5))
+        self._port = pick_free(PEER_PORTS, lambda port: range(port, port + 5))
+        self.arguments: list[str] = []
 
     def command(self) -> list[str]:
-        return [str(ROOT / "scripts" / "peers" / self.name), str(self.data), str(self._port)]
+        script = ROOT / "scripts" / "peers" / self.name
+        return [str(script), str(self.data), str(self._port), *self.arguments]
 
     def serves(self) -> bool:
         # Both peers open their listeners only after recovery.
@@ -243,6 +280,16 @@ def binary(profile: str) -> Path:
     return path
 
 
+@cache
+def java_classpath(module: str) -> str:
+    """Compiles the Maven module in that folder of the repository, and returns its class path."""
+    built = ROOT / "target" / "clients" / Path(module).name
+    maven = ["mvn", "--batch-mode", "--quiet", "--file", str(ROOT / module)]
+    goals = ["test-compile", "dependency:build-classpath", f"-Dmdep.outputFile={built}/classpath"]
+    subprocess.run([*maven, *goals], stdout=2, check=True)
+    return f"{built}/test-classes:{(built / 'classpath').read_text()}"
+
+
 def _rabbitmq(amqp_port: int, http_port: int) -> dict[str, str]:
     return {
         "AMQP_URL": f"amqp://guest:guest@{HOST}:{amqp_port}/%2F",
@@ -261,7 +308,7 @@ def _rocketmq(name_server_port: int, grpc_port: int) -> dict[str, str]:
     return {"NAMESRV_ADDR": f"{HOST}:{name_server_port}", "GRPC_ENDPOINT": f"{HOST}:{grpc_port}"}
 
 
-def _pick(candidates: range, ports_of: Callable[[int], Iterable[int]]) -> int:
+def pick_free(candidates: range, ports_of: Callable[[int], Iterable[int]]) -> int:
     """A candidate whose ports are all free, chosen at random so that parallel runs differ."""
     for candidate in random.sample(candidates, len(candidates)):
         if all(map(_is_free, ports_of(candidate))):

@@ -16,7 +16,8 @@ mod config;
 mod server;
 
 pub use config::{Config, ConfigError, Listener, LogConfig, PasswordHash, Protocol, Setting, TlsConfig, TlsMode, User};
+pub use junctionmq_sql::{Location as StoreLocation, Mode as StoreMode, Settings as StoreConfig};
 pub use server::{Endpoint, Error, Server};
-// For the `check` command.
+// For the `check` and `store` commands.
 #[doc(hidden)]
-pub use server::formats;
+pub use server::{formats, open_store};

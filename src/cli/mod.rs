@@ -17,6 +17,7 @@ mod run_file;
 mod send;
 mod serve;
 mod settings;
+mod store;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -55,6 +56,9 @@ enum Command {
     Receive(receive::Receive),
     /// Verify a data folder that no broker is using
     Check(check::Check),
+    /// Print the SQL store's tables, or move a data folder into a database or back
+    #[command(subcommand)]
+    Store(store::Store),
     /// Load any AMQP 0-9-1 broker, and report its rate and latency
     Bench(bench::Bench),
     #[command(flatten)]
@@ -74,6 +78,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Send(send) => block_on(send.run())??,
         Command::Receive(receive) => block_on(receive.run())??,
         Command::Check(check) => check.run()?,
+        Command::Store(store) => store.run()?,
         Command::Bench(bench) => block_on(bench.run())??,
         Command::Manage(command) => command.run()?,
         Command::Completions { shell } => {

@@ -45,9 +45,14 @@ pub struct Folder {
 
 impl Folder {
     pub fn load(&self) -> Result<PathBuf> {
+        data_folder(&self.config()?)
+    }
+
+    /// All that the file and the variables set, with this folder.
+    pub fn config(&self) -> Result<Config> {
         let mut config = self.file.load()?;
         config.data = self.data.clone().or(config.data);
-        data_folder(&config)
+        Ok(config)
     }
 }
 

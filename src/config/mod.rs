@@ -21,6 +21,8 @@ pub use setting::Setting;
 pub(crate) use tls::TlsFiles;
 pub use tls::{TlsConfig, TlsMode};
 
+use crate::{StoreConfig, StoreMode};
+
 /// The namespace that always exists, and that a listener uses unless it names another.
 const DEFAULT_NAMESPACE: &str = "/";
 
@@ -77,6 +79,8 @@ pub struct Config {
     pub transaction_check_limit: u32,
     /// Whether a RocketMQ consumer is kept out of a group whose members subscribe differently.
     pub refuse_subscription_conflicts: bool,
+    /// The SQL database that keeps the state, of which the data folder is then a working copy.
+    pub store: StoreConfig,
     /// TLS on every listener that does not say otherwise.
     pub tls: TlsConfig,
     /// How the `junctionmq` command logs. An embedded broker logs to its program's `tracing` subscriber instead.
@@ -106,6 +110,9 @@ impl Config {
                 let advice = suggest(vhost, self.namespaces()).unwrap_or_else(|| "add it to `vhosts`".into());
                 return Err(ConfigError(format!("{kind} {name:?} names the unknown vhost {vhost:?}; {advice}")));
             }
+        }
+        if self.store.mode == StoreMode::Journal && (self.store.location.is_none() || self.data.is_none()) {
+            return Err(ConfigError("--store-mode journal needs a database in --store, and a data folder".into()));
         }
         self.check_access_keys()?;
         self.addresses()?.into_iter().try_for_each(|(name, _)| self.tls_of(name).map(drop))
@@ -158,6 +165,7 @@ impl Default for Config {
             transaction_check_interval: core.topics.check_interval,
             transaction_check_limit: core.topics.check_limit,
             refuse_subscription_conflicts: rocketmq.refuse_subscription_conflicts,
+            store: StoreConfig::default(),
             tls: TlsConfig::default(),
             log: LogConfig::default(),
         }

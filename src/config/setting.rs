@@ -12,6 +12,7 @@ use bytesize::ByteSize;
 use tracing::level_filters::LevelFilter;
 
 use super::{Config, ConfigError, advise, choose, nearest};
+use crate::StoreMode;
 
 const VARIABLE_PREFIX: &str = "JUNCTIONMQ_";
 
@@ -172,6 +173,38 @@ impl Setting {
             apply: |config, text| switch(text).map(|on| config.refuse_subscription_conflicts = on),
         },
         Setting {
+            key: "store",
+            value_name: Some("URL"),
+            help: "Keep all state in a database: postgres://USER:PASSWORD@HOST/DATABASE or mysql://...",
+            apply: |config, text| {
+                (!text.is_empty()).then(|| text.parse()).transpose().map(|it| config.store.location = it)
+            },
+        },
+        Setting {
+            key: "store_mode",
+            value_name: Some("MODE"),
+            help: "Confirm after the database's commit (sync), or after the local sync (journal) [default: sync]",
+            apply: |config, text| choose(text, STORE_MODES).map(|mode| config.store.mode = mode),
+        },
+        Setting {
+            key: "store_lag",
+            value_name: Some("TIME"),
+            help: "In journal mode, how long a change waits before it is written to the database [default: 3s]",
+            apply: |config, text| time_from(text, Duration::from_millis(100)).map(|lag| config.store.lag = lag),
+        },
+        Setting {
+            key: "store_lease",
+            value_name: Some("TIME"),
+            help: "How long a master may be silent before a standby takes over [default: 5s]",
+            apply: |config, text| time_from(text, Duration::from_secs(1)).map(|lease| config.store.lease = lease),
+        },
+        Setting {
+            key: "store_create_tables",
+            value_name: None,
+            help: "Create the tables in a database that has none [default: true]",
+            apply: |config, text| switch(text).map(|on| config.store.create_tables = on),
+        },
+        Setting {
             key: "tls",
             value_name: Some("MODE"),
             help: "Whether clients use TLS: off, optional or required [default: auto, optional with a certificate]",
@@ -284,6 +317,8 @@ fn refuse_slip(key: &str) -> Result<(), String> {
     }
 }
 
+const STORE_MODES: &[(&str, StoreMode)] = &[("sync", StoreMode::Sync), ("journal", StoreMode::Journal)];
+
 const LEVELS: &[(&str, LevelFilter)] = &[
     ("off", LevelFilter::OFF),
     ("error", LevelFilter::ERROR),
@@ -351,6 +386,11 @@ fn time_limit(text: &str) -> Result<Option<Duration>, String> {
 
 fn time(text: &str) -> Result<Duration, String> {
     time_limit(text).ok().flatten().ok_or_else(|| format!("{text:?} is not a time from 1ms to 365d, like 500ms or 30s"))
+}
+
+fn time_from(text: &str, shortest: Duration) -> Result<Duration, String> {
+    let fitting = time(text).ok().filter(|time| (shortest..=Duration::from_secs(3600)).contains(time));
+    fitting.ok_or_else(|| format!("{text:?} is not a time from {} to 1h", humantime::format_duration(shortest)))
 }
 
 fn times(text: &str) -> Result<Vec<Duration>, String> {

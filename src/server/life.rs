@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use super::accept::{Gate, accept};
 use super::port::{self, Port};
 use super::stage::Stage;
-use super::{Endpoint, Error, front_end, socket};
+use super::{Endpoint, Error, front_end, socket, store};
 use crate::Config;
 
 /// HTTP has its own allowance, so that `/healthz` answers while clients fill theirs.
@@ -42,7 +42,10 @@ pub(super) async fn run(
     serve_http(http_ports, &stage.api, &mut acceptors);
     serve_clients(config, client_ports, &stage, &clients, &mut acceptors);
 
-    let outcome = run_alone(disk, options(config), &stage, stop).await;
+    let outcome = match config.store.location {
+        Some(_) => store::run(config, disk, options(config), &stage, stop).await,
+        None => run_alone(disk, options(config), &stage, stop).await,
+    };
     acceptors.shutdown().await;
     tokio::time::timeout(FAREWELL, clients.emptied()).await.ok();
     outcome
@@ -54,6 +57,7 @@ async fn run_alone(
     stage: &Stage,
     mut stop: watch::Receiver<()>,
 ) -> Result<(), Error> {
+    junctionmq_sql::refuse_working_copy(&*disk).map_err(store_error)?;
     let broker = Broker::open(disk, options).await.map_err(store_error)?;
     stage.lead(broker.clone());
     let failure = tokio::select! {
@@ -96,14 +100,14 @@ fn serve_clients(config: &Config, ports: Vec<Port>, stage: &Arc<Stage>, gate: &G
     }
 }
 
-fn open_disk(config: &Config) -> Result<Arc<dyn Disk>, Error> {
+pub(super) fn open_disk(config: &Config) -> Result<Arc<dyn Disk>, Error> {
     Ok(match &config.data {
         Some(folder) => Arc::new(OsDisk::open(folder).map_err(store_error)?),
         None => Arc::new(MemoryDisk::new()),
     })
 }
 
-fn options(config: &Config) -> Options {
+pub(super) fn options(config: &Config) -> Options {
     let users = config.users.iter().map(|(name, user)| User {
         name: name.clone(),
         password: user.password.clone(),

@@ -10,8 +10,10 @@ mod life;
 mod port;
 mod socket;
 mod stage;
+mod store;
 
 pub use front_end::formats;
+pub use store::open_store;
 
 use std::io;
 use std::net::SocketAddr;

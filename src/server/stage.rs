@@ -19,7 +19,7 @@ use crate::{Config, Listener};
 pub(super) struct Stage {
     pub api: Api,
     act: watch::Sender<Act>,
-    node: Node,
+    pub node: Node,
     config: Config,
     began: Instant,
     announcement: (Once, mpsc::Sender<Vec<Endpoint>>, Vec<Endpoint>),

@@ -10,6 +10,7 @@
   <modules>
     <module>../../benchmarks/jms-load</module>
     <module>cross-protocol</module>
+    <module>failover</module>
     <module>jms</module>
     <module>jms-jakarta</module>
     <module>rabbitmq-java</module>

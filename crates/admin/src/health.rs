@@ -31,7 +31,10 @@ fn verdict(fault: Option<String>) -> Verdict {
 async fn check(caller: Caller, Path(check): Path<String>) -> ApiResult<Verdict> {
     let operator = caller.operator();
     Ok(verdict(match &*check {
-        "alarms" | "local-alarms" => operator.lifetime().disk_full.then(|| "the disk is nearly full".into()),
+        "alarms" | "local-alarms" => {
+            let outage = || caller.app.node.store.read()?.outage.map(|_| "the database takes no writes".into());
+            operator.lifetime().disk_full.then(|| "the disk is nearly full".into()).or_else(outage)
+        }
         // All vhosts share one store, and a lone broker is no part of a quorum.
         "virtual-hosts" | "is-in-service" | "ready-to-serve-clients" | "node-is-quorum-critical" => {
             operator.committed().await.err().map(|why| why.to_string())

@@ -31,6 +31,7 @@ mod policies;
 mod port;
 mod queues;
 mod statistics;
+mod store;
 mod topics;
 mod transfer;
 
@@ -45,6 +46,7 @@ use junctionmq_rocketmq::RocketMq;
 
 use error::{ApiError, ApiResult};
 pub use port::{Api, Door, Role, Socket};
+pub use store::{StoreGauge, StoreReport};
 
 /// What every route may use.
 #[derive(Clone)]
@@ -67,6 +69,8 @@ pub struct Node {
     pub listeners: Vec<Listener>,
     /// The most client connections that are open at once.
     pub max_connections: usize,
+    /// Its SQL store.
+    pub store: StoreGauge,
 }
 
 /// An open port.
@@ -84,7 +88,7 @@ impl Node {
     /// Describes this process.
     pub fn new(listeners: Vec<Listener>, max_connections: usize) -> Self {
         let host = sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
-        Self { name: format!("junctionmq@{host}"), listeners, max_connections }
+        Self { name: format!("junctionmq@{host}"), listeners, max_connections, store: StoreGauge::default() }
     }
 }
 

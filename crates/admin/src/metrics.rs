@@ -15,7 +15,7 @@ use crate::auth::{Caller, Tag};
 use crate::extract::{Path, Query};
 use crate::node::{CLUSTER_NAME, NO_ERLANG, RABBITMQ_VERSION, Usage, VERSION};
 use crate::statistics::total;
-use crate::{ApiError, ApiResult, App, blocking};
+use crate::{ApiError, ApiResult, App, StoreReport, blocking};
 
 /// Each with its family in `/metrics/detailed`, its help, and how it is read.
 type QueueMetric = (&'static str, &'static str, &'static str, fn(&QueueReport) -> u64);
@@ -130,6 +130,7 @@ async fn scrape(app: App, mut vhosts: Vec<String>, View { view }: View, paramete
             page.objects(&app, &lifetime);
             page.traffic(&lifetime);
             page.resources(&app, &lifetime, &Usage::measure()?);
+            app.node.store.read().iter().for_each(|store| page.store(store));
         }
         Ok(page.0)
     });
@@ -199,6 +200,14 @@ impl Page {
         let build =
             [("rabbitmq_version", RABBITMQ_VERSION), ("erlang_version", NO_ERLANG), ("junctionmq_version", VERSION)];
         self.family("build_info", "The broker's version, and the RabbitMQ that it follows", [(build, 1)]);
+    }
+
+    fn store(&mut self, store: &StoreReport) {
+        self.single("store_lag_seconds", "Age of the oldest change that the database lacks", store.lag_ms as f64 / 1e3);
+        self.single("store_lag_bytes", "Log that the database lacks", store.lag_bytes);
+        self.single("store_up", "Whether the database takes writes", u8::from(store.outage.is_none()));
+        self.single("store_standbys", "Brokers that wait to take over", store.standbys.len());
+        self.single("store_journals_set_aside", "Journals that the database never got whole", store.set_aside.len());
     }
 
     fn objects(&mut self, app: &App, lifetime: &Lifetime) {

@@ -167,6 +167,7 @@ fn describe(caller: &Caller, name: Option<&str>) -> ApiResult<Value> {
         "disk_free": lifetime.free_disk_bytes,
         "disk_free_limit": operator.options().min_free_disk_bytes,
         "disk_free_alarm": lifetime.disk_full,
+        "store": node.store.read(),
     }))
 }
 

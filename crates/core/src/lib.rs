@@ -9,6 +9,7 @@ mod access;
 mod api;
 mod engine;
 mod find;
+pub mod mirror;
 mod model;
 #[cfg(test)]
 mod simulation;

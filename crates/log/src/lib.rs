@@ -24,6 +24,7 @@ mod header;
 mod pack;
 mod reader;
 mod recover;
+mod restore;
 mod scan;
 mod segments;
 mod writer;
@@ -38,6 +39,7 @@ pub use error::{ReadError, RecoverError, WriteError};
 pub use format::{FORMAT_FILE, check_format, is_log_file};
 pub use reader::{FILE_HEAD_BYTES, FileInfo, Reader};
 pub use recover::{Cut, Log};
+pub use restore::Restorer;
 pub use segments::{SegmentInfo, Segments};
 pub use writer::Writer;
 

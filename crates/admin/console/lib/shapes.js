@@ -39,6 +39,16 @@
  * @property {number} disk_free
  * @property {number} disk_free_limit
  * @property {boolean} disk_free_alarm
+ * @property {SqlStore | null} store
+ *
+ * @typedef {object} SqlStore
+ * @property {string} database
+ * @property {"sync" | "journal"} mode
+ * @property {number} lag_ms
+ * @property {number} lag_bytes
+ * @property {string | null} outage
+ * @property {string[]} standbys
+ * @property {string[]} set_aside
  */
 
 /**

@@ -10,7 +10,7 @@ import { rateColumn } from "../ui/objects.js";
 import { table } from "../ui/table.js";
 import { sampleQuery, trafficCharts } from "../ui/traffic.js";
 
-/** @import { BrokerNode, Overview } from "../lib/shapes.js" */
+/** @import { BrokerNode, Overview, SqlStore } from "../lib/shapes.js" */
 
 /** These listeners come after those for messaging. */
 const WEB = /^http|^console/;
@@ -23,10 +23,13 @@ export async function overviewPage() {
     may("monitoring") ? get(["nodes"]) : [],
   ]);
   const { message_stats, queue_totals, object_totals } = overview;
+  const store = nodes.find((node) => node.store)?.store;
   return () => [
     heading(t("nav.overview"), { about: t("overview.about", { version: overview.product_version }) }),
     nodes.some((node) => node.disk_free_alarm) &&
       notice("bad", t("overview.disk-full"), h("a.button", { href: to(["disk"]) }, t("nav.disk"))),
+    store?.outage && notice("bad", t("store.outage", { cause: store.outage })),
+    store?.set_aside.map((folder) => notice("warn", t("store.set-aside", { folder }))),
     stats([
       { label: t("rate.in"), value: rate(message_stats.publish_details?.rate) },
       { label: t("rate.out"), value: rate(message_stats.deliver_get_details?.rate) },
@@ -46,6 +49,7 @@ export async function overviewPage() {
     ]),
     trafficCharts(message_stats, queue_totals),
     columns(protocols(overview), nodes.map(nodeCard)),
+    store && storeCard(store),
     card(
       { title: t("overview.listeners") },
       padded(
@@ -96,6 +100,24 @@ function nodeCard(node) {
           t("node.disk"),
           [bytes(node.disk_free), " ", muted(t("node.disk.note", { size: bytes(node.disk_free_limit) }))],
         ],
+      ]),
+    ),
+  );
+}
+
+/** @param {SqlStore} store */
+function storeCard({ database, mode, lag_ms, lag_bytes, outage, standbys }) {
+  return card(
+    {
+      title: t("store.title"),
+      actions: outage ? status(t("status.offline"), "bad") : status(t("status.online"), "good"),
+    },
+    padded(
+      facts([
+        [t("store.database"), code(database)],
+        [t("store.mode"), mode === "sync" ? t("store.mode.sync") : t("store.mode.journal")],
+        [t("store.lag"), [duration(lag_ms), " ", muted(`(${bytes(lag_bytes)})`)]],
+        [t("store.standbys"), standbys.join(", ") || muted(t("store.standbys.none"))],
       ]),
     ),
   );

@@ -7,7 +7,6 @@ use super::{Engine, Flushed};
 use crate::StoreError;
 use crate::model::page::NEVER;
 use crate::model::snapshot::Snapshot;
-use crate::model::topic::{Role, millis};
 use crate::state::journal::BatchNumber;
 use crate::store::history::upkeep::{Due, Limits, MAX_VOLUME_BYTES};
 use crate::store::reclaim::Reclaimer;
@@ -147,15 +146,8 @@ impl Engine {
     }
 
     fn history_limits(&self, free_bytes: u64) -> Limits {
-        let (core, options) = (self.lock(), &self.options.history);
-        let topics = core.model.queues.values().filter(|queue| !matches!(queue.role, Role::Queue));
-        Limits {
-            now: core.now,
-            max_age_ms: millis(options.max_age),
-            max_bytes: options.max_bytes,
-            self_indexed: topics.map(|queue| queue.id).collect(),
-            may_thin: free_bytes > 8 * MAX_VOLUME_BYTES,
-        }
+        let core = self.lock();
+        Limits::new(&core.model, &self.options.history, core.now, free_bytes > 8 * MAX_VOLUME_BYTES)
     }
 
     fn compact(&self, keeper: &mut Keeper, now: Timestamp, hurry: bool, short: bool) -> Result<(), StoreError> {

@@ -45,6 +45,34 @@ pub struct Files {
     pub reader: Reader,
 }
 
+impl Files {
+    /// Opens a lone broker's folder and replays its log. The address is where the last batch ends.
+    pub fn recover(disk: Arc<dyn Disk>, options: &Options) -> Result<(Self, Model, Appender, Address), StoreError> {
+        check_format(&*disk).map_err(StoreError::new)?;
+        if Replica::is_on(&*disk)? {
+            let advice = "start it with its --node and --cluster, or choose another data folder";
+            return Err(StoreError(format!("{} belongs to a node of a cluster; {advice}", disk.describe())));
+        }
+        // Recovery needs room of its own. The keeper takes the reserve again if the disk allows.
+        reserve::release(&*disk).map_err(StoreError::new)?;
+        let checkpoint = Arc::new(Checkpoint::open(&*disk)?);
+        let mut model = Model::new(checkpoint.clone());
+        checkpoint.restore(&mut model)?;
+        let position = model.position;
+        let mut end = position;
+        let replay = |span: Span, record: &[u8]| {
+            end = span.end();
+            model.replay(span.address, record, &options.formats).map_err(|error| error.to_string())
+        };
+        let log = Log::open(disk.clone(), &options.log, position, replay).map_err(StoreError::new)?;
+        if let Some(cut) = log.cut {
+            tracing::warn!("recovery cut off {cut}; nothing in it had been confirmed");
+        }
+        let files = Self { disk, checkpoint, writer: Arc::new(Mutex::new(log.writer)), reader: log.reader };
+        Ok((files, model, log.appender, end))
+    }
+}
+
 /// What commits a batch.
 pub enum Sink {
     /// The log's sync.
@@ -110,26 +138,8 @@ impl Engine {
 
     /// Recovers the data and begins an epoch, which is still to be committed.
     pub fn recover(disk: Arc<dyn Disk>, options: Options, sink: Sink, clock: Clock) -> Result<Self, StoreError> {
-        check_format(&*disk).map_err(StoreError::new)?;
-        if Replica::is_on(&*disk)? {
-            let advice = "start it with its --node and --cluster, or choose another data folder";
-            return Err(StoreError(format!("{} belongs to a node of a cluster; {advice}", disk.describe())));
-        }
-        // Recovery needs room of its own. The keeper takes the reserve again if the disk allows.
-        reserve::release(&*disk).map_err(StoreError::new)?;
-        let checkpoint = Arc::new(Checkpoint::open(&*disk)?);
-        let mut model = Model::new(checkpoint.clone());
-        checkpoint.restore(&mut model)?;
-        let position = model.position;
-        let replay = |span: Span, record: &[u8]| {
-            model.replay(span.address, record, &options.formats).map_err(|error| error.to_string())
-        };
-        let log = Log::open(disk.clone(), &options.log, position, replay).map_err(StoreError::new)?;
-        if let Some(cut) = log.cut {
-            tracing::warn!("recovery cut off {cut}; nothing in it had been confirmed");
-        }
-        let files = Files { disk, checkpoint, writer: Arc::new(Mutex::new(log.writer)), reader: log.reader };
-        let engine = Self::new(files, model, log.appender, options, sink, clock)?;
+        let (files, model, appender, _) = Files::recover(disk, &options)?;
+        let engine = Self::new(files, model, appender, options, sink, clock)?;
         engine.lock().begin_epoch();
         Ok(engine)
     }

@@ -10,6 +10,8 @@ use std::ops::Range;
 
 use junctionmq_log::Address;
 use junctionmq_message::codec::{Malformed, Put, Reader};
+use junctionmq_message::{Formats, Message};
+use smallvec::SmallVec;
 use twox_hash::XxHash3_64;
 
 use super::queue::STAGING_LANE;
@@ -17,6 +19,8 @@ use super::snapshot::Snapshot;
 use super::{Model, ObjectId};
 use crate::Lookup;
 
+/// A message is found by its first so many keys.
+const MAX_KEYS: usize = 1024;
 /// A generation is 128 MiB of the log.
 const GENERATION_BITS: u32 = if cfg!(test) { 13 } else { 27 };
 
@@ -49,6 +53,19 @@ pub fn key_hash(lookup: Lookup<'_>) -> u64 {
         Lookup::Key(key) => XxHash3_64::oneshot_with_seed(1, key.as_bytes()),
         Lookup::Id(id) => XxHash3_64::oneshot_with_seed(2, id.as_bytes()),
     }
+}
+
+/// The key under which a released message is found by the number that it had while it was held.
+pub fn held_hash(number: Address) -> u64 {
+    XxHash3_64::oneshot_with_seed(3, &number.to_le_bytes())
+}
+
+/// All that a topic finds a message by.
+pub fn message_hashes(message: &Message<'_>, formats: &Formats) -> SmallVec<[u64; 4]> {
+    let keys = formats.of(message).map(|format| format.keys(message)).unwrap_or_default();
+    let words = words(keys.words.as_deref().unwrap_or("")).take(MAX_KEYS);
+    let held = message.envelope.job.filter(|_| message.envelope.deaths.is_empty()).map(held_hash);
+    words.map(Lookup::Key).chain(keys.id.as_deref().map(Lookup::Id)).map(key_hash).chain(held).collect()
 }
 
 impl Key {

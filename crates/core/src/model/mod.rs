@@ -52,8 +52,11 @@ pub type ObjectId = u64;
 /// Where an entry is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
+    /// A queue, topic or cursor, or a namespace for its held messages.
     pub queue: ObjectId,
+    /// One of its lanes.
     pub lane: u16,
+    /// The place in that.
     pub offset: u64,
 }
 
@@ -85,7 +88,7 @@ pub struct Model {
     /// Messages below this address lived through a crash, and so may have been delivered.
     pub suspect_before: Address,
     /// The last change was [`Change::Close`].
-    closed: bool,
+    pub closed: bool,
     /// The end of the log as the latest snapshot has it.
     pub position: Address,
     pub pager: Pager,
@@ -237,7 +240,12 @@ impl Model {
         of_queue.or_else(|| Some(&mut self.exchanges.get_mut(&id)?.incoming))
     }
 
-    fn change_lane(&mut self, position: Position, change: impl FnOnce(&mut Lane, &mut Pager)) {
+    /// Takes each object's new definition, or `None` if it is gone, since the last call.
+    pub fn take_changed_objects(&mut self) -> BTreeMap<ObjectId, Option<Vec<u8>>> {
+        std::mem::take(&mut self.changed_objects)
+    }
+
+    pub fn change_lane(&mut self, position: Position, change: impl FnOnce(&mut Lane, &mut Pager)) {
         if let Some(queue) = self.queues.get_mut(&position.queue) {
             change(queue.lane(position.lane), &mut self.pager);
             if !std::mem::replace(&mut queue.changed, true) {

@@ -54,13 +54,13 @@ pub enum Change {
 }
 
 impl Position {
-    pub fn encode(&self, out: &mut Vec<u8>) {
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_uint(self.queue);
         out.put_uint(self.lane);
         out.put_uint(self.offset);
     }
 
-    pub fn decode(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    pub(crate) fn decode(input: &mut Reader<'_>) -> Result<Self, Malformed> {
         Ok(Self { queue: input.uint()?, lane: input.uint()?, offset: input.uint()? })
     }
 }

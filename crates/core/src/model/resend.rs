@@ -1,5 +1,7 @@
 //! Remembers the last sequence number of recent producers, so that a resend is stored once.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use junctionmq_message::codec::{Malformed, Put, Reader};
 
@@ -27,6 +29,11 @@ impl ResendWindow {
         if newer.len() >= REMEMBERED_PRODUCERS {
             *older = std::mem::take(newer);
         }
+    }
+
+    /// The older generation, then the newer.
+    pub fn generations(&self) -> impl Iterator<Item = BTreeMap<u64, u64>> {
+        self.generations.iter().rev().map(|known| known.iter().map(|(producer, last)| (*producer, *last)).collect())
     }
 
     pub fn encode(&self) -> Vec<u8> {

@@ -64,8 +64,7 @@ pub enum Row<'a> {
 impl Model {
     /// Takes what changed since the last snapshot. The model must reflect the log exactly up to `position`.
     pub fn snapshot(&mut self, position: Address) -> Snapshot {
-        let mut snapshot =
-            Snapshot { position, objects: std::mem::take(&mut self.changed_objects), ..Snapshot::default() };
+        let mut snapshot = Snapshot { position, objects: self.take_changed_objects(), ..Snapshot::default() };
         for number in [position, self.next_id, self.suspect_before, self.closed.into()] {
             snapshot.header.put_uint(number);
         }
@@ -88,6 +87,14 @@ impl Model {
         self.pager.next_checkpoint += 1;
         self.position = position;
         snapshot
+    }
+
+    /// Notes that the latest snapshot is on disk, so that what it holds may leave memory.
+    pub fn publish(&mut self, snapshot: &Snapshot) {
+        self.pager.publish(snapshot.entries.iter().map(|(key, _)| *key));
+        self.publish_keys(snapshot);
+        self.audit.publish(snapshot.audit.len());
+        self.history.publish(snapshot.history.len());
     }
 
     pub fn restore(&mut self, row: Row<'_>) -> Result<(), Malformed> {

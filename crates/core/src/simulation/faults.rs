@@ -4,6 +4,7 @@
 //! others. After any restart the broker must hold exactly what some prefix of that list leaves, and the prefix must
 //! take in every operation that was confirmed or whose message was delivered. `JUNCTIONMQ_SEEDS` sets how many runs.
 
+mod mirror;
 mod topics;
 
 use std::collections::{BTreeMap, BTreeSet};

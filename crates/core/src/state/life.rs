@@ -173,10 +173,7 @@ impl Core {
 
     /// Notes that the latest snapshot is on disk, so that its pages may leave memory.
     pub fn publish_checkpoint(&mut self, snapshot: &Snapshot) {
-        self.model.pager.publish(snapshot.entries.iter().map(|(key, _)| *key));
-        self.model.publish_keys(snapshot);
-        self.model.audit.publish(snapshot.audit.len());
-        self.model.history.publish(snapshot.history.len());
+        self.model.publish(snapshot);
         self.room.note_checkpoint(self.model.position);
         self.make_room();
     }

@@ -16,6 +16,7 @@ mod flow;
 mod follow;
 mod history;
 pub mod journal;
+mod late;
 mod life;
 mod manage;
 mod moves;

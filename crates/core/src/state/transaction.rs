@@ -147,8 +147,10 @@ impl Core {
         let mut admitted = Admitted::default();
         admitted.published.routed = !arrivals.is_empty();
         for copy in arrivals.chunk_by(|a, b| a.entry.span == b.entry.span) {
-            // A start settles whatever is staged and not prepared, so no entry here needs to be transient.
-            let staged = self.place(namespace, STAGING_LANE, Entry { time: NEVER, transient: false, ..copy[0].entry });
+            // It is transient unless some queue will keep the message, so that a SQL store never sees one that is.
+            let keeps = |arrival: &Arrival| self.model.queues[&arrival.queue].rules.keeps(!arrival.entry.transient);
+            let entry = Entry { time: NEVER, transient: !copy.iter().any(keeps), ..copy[0].entry };
+            let staged = self.place(namespace, STAGING_LANE, entry);
             self.transactions.entry(id).and_modify(|transaction| transaction.staged.push(staged.offset));
         }
         self.transactions.entry(id).and_modify(|transaction| transaction.arrivals.append(&mut arrivals));

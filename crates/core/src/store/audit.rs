@@ -37,6 +37,18 @@ pub fn restore(transaction: &ReadTransaction, model: &mut Model) -> Result<(), F
 }
 
 impl Checkpoint {
+    /// The audit as it is stored, trail by trail.
+    pub fn audit_rows(&self) -> Result<Vec<(AuditKey, Bytes)>, StoreError> {
+        self.read(|transaction| {
+            let mut rows = Vec::new();
+            for row in transaction.open_table(AUDIT)?.iter()? {
+                let (key, row) = row?;
+                rows.push((key.value(), Bytes::copy_from_slice(unseal(row.value())?)));
+            }
+            Ok(rows)
+        })
+    }
+
     /// Shows `visit` the entries of all trails together, newest first.
     pub fn audit(&self, mut visit: impl FnMut(AuditEntry)) -> Result<(), StoreError> {
         self.read(|transaction| {

@@ -117,6 +117,17 @@ impl Checkpoint {
         })
     }
 
+    /// Shows `visit` each object's definition.
+    pub fn objects(&self, mut visit: impl FnMut(ObjectId, &[u8])) -> Result<(), StoreError> {
+        self.read(|transaction| {
+            for row in transaction.open_table(OBJECTS)?.iter()? {
+                let (id, row) = row?;
+                visit(id.value(), unseal(row.value())?);
+            }
+            Ok(())
+        })
+    }
+
     /// Shows `visit` each page's summary, queue by queue.
     pub fn summaries(&self, visit: impl FnMut(PageKey, Summary)) -> Result<(), StoreError> {
         self.read(|transaction| each_summary(&transaction.open_table(SUMMARIES)?, visit))

@@ -93,7 +93,7 @@ impl History {
         true
     }
 
-    pub(super) fn place(&mut self, queue: &Queue, at: Position, entry: &Entry) {
+    pub fn place(&mut self, queue: &Queue, at: Position, entry: &Entry) {
         if self.open.placed.last().is_none_or(|last| last.at.queue != queue.id) {
             let describe = || (queue.namespace, queue.place_kind(), queue.name.clone());
             self.open.queues.entry(queue.id).or_insert_with(describe);

@@ -4,10 +4,9 @@ use std::ops::{Range, RangeInclusive};
 
 use junctionmq_log::Address;
 use junctionmq_message::{Message, Timestamp};
-use twox_hash::XxHash3_64;
 
 use super::fetch::{Haul, Job, Stop};
-use crate::model::keys::{Key, generation, key_hash, words};
+use crate::model::keys::{Key, generation, held_hash, key_hash, message_hashes};
 use crate::model::page::{Entry, NEVER};
 use crate::model::queue::{HALF_LANE, SCHEDULE_LANE};
 use crate::model::record::Change;
@@ -15,9 +14,6 @@ use crate::model::{ObjectId, Position};
 use crate::state::Core;
 use crate::state::upkeep::PAGE_STEPS;
 use crate::{ChannelId, Error, Lookup, Take};
-
-/// A message is found by its first so many keys.
-const MAX_KEYS: usize = 1024;
 
 /// One step of a look-up.
 enum Probe {
@@ -36,17 +32,15 @@ pub struct Probes {
     arrived: RangeInclusive<Timestamp>,
 }
 
-/// The key under which a released message is found by the number that it had while it was held.
-fn held_hash(number: Address) -> u64 {
-    XxHash3_64::oneshot_with_seed(3, &number.to_le_bytes())
-}
-
 impl Core {
-    pub(super) fn index_keys(&mut self, topic: ObjectId, partition: u16, number: Address, message: &Message<'_>) {
-        let keys = self.options.formats.of(message).map(|format| format.keys(message)).unwrap_or_default();
-        let words = words(keys.words.as_deref().unwrap_or("")).take(MAX_KEYS);
-        let held = message.envelope.job.filter(|_| message.envelope.deaths.is_empty()).map(held_hash);
-        for hash in words.map(Lookup::Key).chain(keys.id.as_deref().map(Lookup::Id)).map(key_hash).chain(held) {
+    pub(in crate::state) fn index_keys(
+        &mut self,
+        topic: ObjectId,
+        partition: u16,
+        number: Address,
+        message: &Message<'_>,
+    ) {
+        for hash in message_hashes(message, &self.options.formats) {
             self.change(Change::Key(topic, Key { number, partition, hash }));
         }
     }

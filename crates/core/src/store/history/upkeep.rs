@@ -14,9 +14,11 @@ use redb::{ReadableTable, WriteTransaction};
 
 use super::pack::Packer;
 use super::{INDEX, NOTES, RECORDS, Volume, records_of};
-use crate::model::ObjectId;
+use crate::HistoryOptions;
 use crate::model::page::{NEVER, PAGE_SLOTS, Summary};
 use crate::model::pager::PageKey;
+use crate::model::topic::{Role, millis};
+use crate::model::{Model, ObjectId};
 use crate::store::checkpoint::{Failure, KEYS, SUMMARIES, each_summary};
 
 /// The time and the share are each given up in about so many steps.
@@ -35,6 +37,14 @@ pub struct Limits {
     pub self_indexed: HashSet<ObjectId>,
     /// Whether the disk has room to rewrite a volume.
     pub may_thin: bool,
+}
+
+impl Limits {
+    pub fn new(model: &Model, options: &HistoryOptions, now: Timestamp, may_thin: bool) -> Self {
+        let topics = model.queues.values().filter(|queue| !matches!(queue.role, Role::Queue));
+        let self_indexed = topics.map(|queue| queue.id).collect();
+        Self { now, max_age_ms: millis(options.max_age), max_bytes: options.max_bytes, self_indexed, may_thin }
+    }
 }
 
 /// When the history next needs tending, if nothing changes until then.

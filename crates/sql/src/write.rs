@@ -1,0 +1,241 @@
+//! Turns changes to the rows into statements.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use junctionmq_core::mirror::{AuditRow, Changes, EntryRow, MessageRow, ObjectRow, Run};
+use junctionmq_jms::Durable;
+use junctionmq_log::Address;
+use junctionmq_message::Formats;
+
+use crate::Error;
+use crate::schema::{AUDIT, ENTRIES, LANES, MESSAGES, OBJECTS, PARTS, PRODUCERS};
+use crate::transaction::{Existing, Transaction, Value, list};
+
+/// The most runs in one condition, and the most numbers in one list.
+const RUNS: usize = 64;
+const NUMBERS: usize = 2000;
+const PART_BYTES: usize = 512 << 10;
+/// Twice what the core is sure to remember, which is the most that it does.
+const KEPT_PRODUCERS: usize = 32_768;
+const KEPT_TAKEOVERS: u64 = 10_000;
+
+/// Whether the messages of some changes can be in the tables already.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Log,
+    /// A folder's listing, of which this is the piece with that index.
+    Listing(u64),
+}
+
+pub async fn apply(
+    tx: &mut Transaction<'_>,
+    changes: &Changes,
+    source: Source,
+    formats: &Formats,
+) -> Result<(), Error> {
+    remove(tx, &changes.settled, &changes.released).await?;
+    remove_unread(tx, &changes.settled_unread, &changes.kept).await?;
+    write_objects(tx, &changes.objects).await?;
+    let (existing, seen) = match source {
+        Source::Log => (Existing::Impossible, changes.mark.position),
+        Source::Listing(piece) => (Existing::Keep, piece),
+    };
+    for message in &changes.messages {
+        write_message(tx, message, existing, formats).await?;
+    }
+    for entry in &changes.entries {
+        tx.insert(&ENTRIES, Existing::Impossible, &entry_values(entry)).await?;
+    }
+    for lease in &changes.leases {
+        tx.insert(&ENTRIES, Existing::Update(&["time_ms", "hash"]), &entry_values(lease)).await?;
+    }
+    let mut by_count = BTreeMap::<u32, Vec<Run>>::new();
+    for (at, count) in &changes.returns {
+        let (runs, lane) = (by_count.entry(*count).or_default(), (at.queue, at.lane));
+        match runs.last_mut() {
+            Some(last) if (last.lane, last.offsets.end) == (lane, at.offset) => last.offsets.end += 1,
+            _ => runs.push(Run { lane, offsets: at.offset..at.offset + 1 }),
+        }
+    }
+    for (count, runs) in &by_count {
+        for runs in runs.chunks(RUNS) {
+            tx.add(&format!("UPDATE jmq_entries SET return_count = {count} WHERE {}", within(runs))).await?;
+        }
+    }
+    for (&(queue, lane), &end) in &changes.lane_ends {
+        tx.insert(&LANES, Existing::Replace, &[queue.into(), lane.into(), end.into()]).await?;
+    }
+    for (&producer, &sequence) in &changes.sequences {
+        tx.insert(&PRODUCERS, Existing::Replace, &[producer.into(), sequence.into(), seen.into()]).await?;
+    }
+    write_audit(tx, &changes.audit).await
+}
+
+/// Deletes what only piles up: forgotten producers, old takeovers, and parts whose owners are gone.
+pub async fn tidy(tx: &mut Transaction<'_>, epoch: u64) -> Result<(), Error> {
+    let last = format!("SELECT seen FROM jmq_producers ORDER BY seen DESC LIMIT 1 OFFSET {KEPT_PRODUCERS}");
+    tx.add(&format!("DELETE FROM jmq_producers WHERE seen < (SELECT seen FROM ({last}) AS oldest)")).await?;
+    tx.add(&format!("DELETE FROM jmq_takeovers WHERE epoch < {}", epoch.saturating_sub(KEPT_TAKEOVERS))).await?;
+    let message = "SELECT 1 FROM jmq_messages WHERE number = jmq_parts.owner";
+    let object = "SELECT 1 FROM jmq_objects WHERE id = -jmq_parts.owner AND LENGTH(definition) = 0";
+    tx.add(&format!("DELETE FROM jmq_parts WHERE NOT EXISTS ({message}) AND NOT EXISTS ({object})")).await
+}
+
+fn within(runs: &[Run]) -> String {
+    let one = |Run { lane: (queue, lane), offsets }: &Run| {
+        let [first, last] = [offsets.start, offsets.end.saturating_sub(1)].map(|it| it.min(i64::MAX.cast_unsigned()));
+        format!("queue_id = {queue} AND lane = {lane} AND lane_offset BETWEEN {first} AND {last}")
+    };
+    runs.iter().map(one).collect::<Vec<_>>().join(" OR ")
+}
+
+/// Deletes entries, and then those of the `released` messages that no entry has.
+async fn remove(tx: &mut Transaction<'_>, runs: &[Run], released: &BTreeSet<Address>) -> Result<(), Error> {
+    for runs in runs.chunks(RUNS) {
+        tx.add(&format!("DELETE FROM jmq_entries WHERE {}", within(runs))).await?;
+    }
+    let needed = "SELECT 1 FROM jmq_entries WHERE jmq_entries.number = jmq_messages.number";
+    for numbers in Vec::from_iter(released).chunks(NUMBERS) {
+        tx.add(&format!("DELETE FROM jmq_messages WHERE number IN ({}) AND NOT EXISTS ({needed})", list(numbers)))
+            .await?;
+    }
+    Ok(())
+}
+
+/// Looks the runs up and removes them, a bounded number of entries at a time.
+async fn remove_unread(tx: &mut Transaction<'_>, mut runs: &[Run], kept: &BTreeSet<Address>) -> Result<(), Error> {
+    while !runs.is_empty() {
+        let mut room = NUMBERS as u64;
+        let fits = |run: &&Run| room.checked_sub(run.offsets.end - run.offsets.start).map(|left| room = left).is_some();
+        let count = runs.iter().take(RUNS).take_while(fits).count();
+        // Either all of these fit one answer, or there is one that is gone through in steps.
+        let mut some = runs.split_off(..count.max(1)).unwrap_or_default().to_vec();
+        loop {
+            let order = "ORDER BY queue_id, lane, lane_offset";
+            let query =
+                format!("SELECT number, lane_offset FROM jmq_entries WHERE {} {order} LIMIT {NUMBERS}", within(&some));
+            let rows = tx.rows(query).await?;
+            let Some(last) = rows.last().map(|row| row.uint(1)).transpose()? else { break };
+            let numbers: BTreeSet<_> = rows.iter().map(|row| row.uint(0)).collect::<Result<_, _>>()?;
+            if count > 0 || rows.len() < NUMBERS {
+                remove(tx, &some, &(&numbers - kept)).await?;
+                break;
+            }
+            let step = Run { lane: some[0].lane, offsets: some[0].offsets.start..last + 1 };
+            remove(tx, &[step], &(&numbers - kept)).await?;
+            some[0].offsets.start = last + 1;
+        }
+    }
+    Ok(())
+}
+
+async fn write_objects(tx: &mut Transaction<'_>, objects: &BTreeMap<u64, Option<ObjectRow>>) -> Result<(), Error> {
+    let gone: Vec<_> = objects.iter().filter(|(_, row)| row.is_none()).map(|(id, _)| *id).collect();
+    for ids in gone.chunks(NUMBERS) {
+        let ids = list(ids);
+        tx.add(&format!(
+            "DELETE FROM jmq_objects WHERE id IN ({ids}); DELETE FROM jmq_lanes WHERE queue_id IN ({ids})"
+        ))
+        .await?;
+    }
+    for (id, row) in objects {
+        let Some(row) = row else { continue };
+        let spilled = spill(tx, -id.cast_signed(), &row.definition).await?;
+        let durable = row.name.as_deref().filter(|_| row.topics.is_some()).and_then(Durable::of_queue);
+        let values = [
+            (*id).into(),
+            row.kind.into(),
+            row.namespace.into(),
+            row.name.as_deref().into(),
+            row.source.into(),
+            row.target.into(),
+            durable.as_ref().map(|(client_id, _)| client_id.as_str()).into(),
+            durable.as_ref().map(|(_, name)| *name).into(),
+            row.topics.as_deref().into(),
+            row.selector.as_deref().into(),
+            row.arguments.as_deref().into(),
+            (row.definition.len() as u64).into(),
+            Value::Bytes(if spilled { &[] } else { &row.definition }),
+        ];
+        tx.insert(&OBJECTS, Existing::Replace, &values).await?;
+    }
+    Ok(())
+}
+
+async fn write_message(
+    tx: &mut Transaction<'_>,
+    row: &MessageRow,
+    existing: Existing,
+    formats: &Formats,
+) -> Result<(), Error> {
+    let parts = row.parts(formats);
+    let spilled = spill(tx, row.number.cast_signed(), &row.record).await?;
+    let [head, body] = [parts.head, parts.body].map(|bytes| Value::Bytes(if spilled { &[] } else { bytes }));
+    let (id, envelope) = (parts.id.as_deref().into(), &parts.envelope);
+    let expires = envelope.expires_at().map(|time| time.min(i64::MAX.cast_unsigned()));
+    let values = [row.number.into(), id, envelope.priority.into(), envelope.arrived.into(), expires.into(), head, body];
+    tx.insert(&MESSAGES, existing, &values).await
+}
+
+/// Stores `whole` in parts if no packet could hold it, and returns whether it did.
+///
+/// Senders are held to the packet's limit. But a dead letter grows, a prepared branch has no such limit, and the limit
+/// can be lowered, and none of these may leave the broker with a batch that it can never commit.
+async fn spill(tx: &mut Transaction<'_>, owner: i64, whole: &[u8]) -> Result<bool, Error> {
+    if whole.len() <= tx.connection.row_bytes {
+        return Ok(false);
+    }
+    tx.add(&format!("DELETE FROM jmq_parts WHERE owner = {owner}")).await?;
+    for (index, part) in (0..).zip(whole.chunks(PART_BYTES)) {
+        tx.insert(&PARTS, Existing::Impossible, &[Value::Int(owner), Value::Int(index), Value::Bytes(part)]).await?;
+    }
+    Ok(true)
+}
+
+pub fn entry_values(row: &EntryRow) -> [Value<'static>; 10] {
+    [
+        row.at.queue.into(),
+        row.at.lane.into(),
+        row.at.offset.into(),
+        row.span.address.into(),
+        row.span.len.into(),
+        row.body_bytes.into(),
+        row.time.into(),
+        row.hash.into(),
+        row.flags.into(),
+        row.returns.into(),
+    ]
+}
+
+async fn write_audit(tx: &mut Transaction<'_>, rows: &[AuditRow]) -> Result<(), Error> {
+    let mut floors = BTreeMap::new();
+    for row in rows {
+        let entry = row.entry()?;
+        if row.row.len() > tx.connection.row_bytes {
+            tracing::warn!(
+                id = entry.id,
+                "an entry of the audit is too large for the database, and stays in the folder"
+            );
+            continue;
+        }
+        let act = &entry.act;
+        let values = [
+            row.trail.into(),
+            row.end.into(),
+            entry.time.into(),
+            act.actor.user.as_str().into(),
+            act.action.as_str().into(),
+            act.namespace.as_deref().into(),
+            act.object.as_str().into(),
+            Value::Bytes(&row.row),
+        ];
+        tx.insert(&AUDIT, Existing::Replace, &values).await?;
+        floors.insert(row.trail, row.floor());
+    }
+    for (trail, floor) in floors {
+        if floor > 0 {
+            tx.add(&format!("DELETE FROM jmq_audit WHERE trail = {trail} AND trail_end < {floor}")).await?;
+        }
+    }
+    Ok(())
+}
