@@ -83,9 +83,10 @@ def rate_and_cpu(broker: Broker, command: Sequence[object]) -> Figures:
 
 
 def cpu_seconds(broker: Broker) -> float:
-    """User and system time of all the broker's threads so far."""
-    fields = Path(f"/proc/{broker.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """User and system time of all the broker's threads so far, on all its nodes."""
+    lines = (Path(f"/proc/{pid}/stat").read_text() for pid in broker.processes())
+    ticks = (int(field) for line in lines for field in line.rpartition(")")[2].split()[11:13])
+    return sum(ticks) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_resident_mib(broker: Broker) -> float:

@@ -1261,6 +1261,51 @@ paths:
       summary: Find messages in one vhost
       parameters: *find-parameters
       responses: *find-responses
+  /api/cluster:
+    get:
+      summary: Each node's role and lag (monitoring)
+      description: The leader answers. While there is none, the node that is asked answers with what it sees.
+      responses:
+        "200":
+          description: A lone broker has no nodes.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  seen_from: { type: [integer, "null"], description: The node that answered. }
+                  nodes:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        number: { type: integer }
+                        name: { type: string, description: Its name in /api/nodes. }
+                        address: { type: string }
+                        role: { enum: [leader, follower, candidate, starting, down] }
+                        votes: { type: boolean }
+                        lag_entries: { type: [integer, "null"], description: The leader's batches that it lacks. }
+                        lag_bytes: { type: [integer, "null"], description: "Their size, as far as the log still has them." }
+                        version: { type: [string, "null"] }
+                        problem: { type: [string, "null"], description: Why it is down. }
+  /api/cluster/nodes/{number}:
+    parameters:
+      - { name: number, in: path, required: true, schema: { type: integer, minimum: 1, maximum: 65535 } }
+    put:
+      summary: Make a place for a new node, which votes once it has been started and has caught up (administrator)
+      requestBody:
+        content:
+          application/json:
+            schema: { type: object, required: [address], properties: { address: { type: string, examples: ["10.0.0.4:7100"] } } }
+      responses:
+        "201": { description: Added }
+        "409": { description: "The number or the address is taken, the cluster has nine nodes, or the broker is in no cluster" }
+    delete:
+      summary: Take a node out, which stops it (administrator)
+      responses:
+        "204": { description: Removed }
+        "404": { description: "It does not exist" }
+        "409": { description: No majority of the other nodes is running }
   /api/disk:
     get:
       summary: What holds the disk

@@ -29,6 +29,7 @@ AMQP_PORT, HTTP_PORT, METRICS_PORT, STOMP_PORT, OPENWIRE_PORT = 5672, 15672, 156
 WEB_PORTS = (HTTP_PORT, METRICS_PORT, 8161)
 NAME_SERVER_PORT, GRPC_PORT = 9876, 8081
 ROCKETMQ_PORTS = (NAME_SERVER_PORT, GRPC_PORT, 10909, 10911)
+CLUSTER_PORT = 7100
 # Linux gives outgoing connections the ports 32768 to 60999. These ranges stay clear of them, so a
 # port found free stays free across a restart.
 OFFSETS = range(100, 65536 - OPENWIRE_PORT)
@@ -37,6 +38,9 @@ PEER_PORTS = range(23000, 23995)
 START_TIMEOUT_S = 300
 STOP_TIMEOUT_S = 60
 POLL_S = 0.01
+
+# The ports of this program's brokers, some of which may not have opened them yet.
+_picked: set[int] = set()
 
 
 class BrokerError(Exception):
@@ -58,6 +62,7 @@ class Broker(ABC):
         self.data = self.folder / "data"
         self.log = logs / f"{label}-{self.name}.log"
         self.log.write_bytes(b"")
+        self.environment: dict[str, str] = {}
         self._wrapper = wrapper
 
     @abstractmethod
@@ -94,6 +99,7 @@ class Broker(ABC):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*self._wrapper, *self.command()],
+                env=os.environ | self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -104,33 +110,38 @@ class Broker(ABC):
         """Raises if the broker ends first, or takes too long."""
         deadline = time.monotonic() + START_TIMEOUT_S
         while not condition():
-            self._check_running()
+            self.check_running()
             if time.monotonic() > deadline:
                 raise self.error(f"did not {what} within {START_TIMEOUT_S} s")
             time.sleep(POLL_S)
 
+    def processes(self) -> list[int]:
+        """The ids of the processes that do its work."""
+        return [self.process.pid]
+
     def kill(self) -> None:
-        """Ends the broker as a crash would."""
-        with suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
+        """Ends the broker as a crash would, if it was started."""
+        if hasattr(self, "process"):
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
 
     def restart(self) -> None:
         """Crashes the broker and starts it on the same data and ports."""
-        self._check_running()
+        self.check_running()
         self.kill()
         self.start()
 
     def finish(self) -> None:
         """Raises if the broker did not come through its work unharmed."""
-        self._check_running()
+        self.check_running()
 
     def error(self, what: str) -> BrokerError:
         """An error that ends with the last lines of the broker's log."""
         tail = self.log.read_text(errors="replace").splitlines()[-30:]
         return BrokerError("\n".join([f"{self.name} {what}. The end of {self.log}:", *tail]))
 
-    def _check_running(self) -> None:
+    def check_running(self) -> None:
         if self.process.poll() is not None:
             raise self.error(f"exited with status {self.process.returncode}")
 
@@ -144,8 +155,8 @@ class JunctionMQ(Broker):
         self.binary = binary(profile)
         self.flags: list[str] = []
         super().__init__(label, wrapper)
-        ports = (AMQP_PORT, *WEB_PORTS, STOMP_PORT, OPENWIRE_PORT, *ROCKETMQ_PORTS)
-        self._offset = pick_free(OFFSETS, lambda offset: (port + offset for port in ports))
+        self._offset = free_offset()
+        self.spare_port = CLUSTER_PORT + self._offset
 
     def command(self) -> list[str]:
         place = ["--data", str(self.data), "--port-offset", str(self._offset)]
@@ -178,7 +189,7 @@ class JunctionMQ(Broker):
             with closing(HTTPConnection(HOST, HTTP_PORT + self._offset, timeout=5)) as http:
                 http.request("GET", "/healthz")
                 return str(json.load(http.getresponse())["role"])
-        except (OSError, HTTPException):
+        except (OSError, HTTPException, ValueError):
             return None
 
     def finish(self) -> None:
@@ -199,7 +210,7 @@ class Forgetful(JunctionMQ):
     """A broker with a SQL store that loses its folder in each crash, so the database must do."""
 
     def restart(self) -> None:
-        self._check_running()
+        self.check_running()
         self.kill()
         shutil.rmtree(self.data)
         self.start()
@@ -210,31 +221,31 @@ class Peer(Broker):
 
     def __init__(self, label: str, wrapper: Sequence[str] = ()) -> None:
         super().__init__(label, wrapper)
-        self._port = pick_free(PEER_PORTS, lambda port: range(port, port + 5))
+        self.port = pick_free(PEER_PORTS, lambda port: range(port, port + 5))
         self.arguments: list[str] = []
 
     def command(self) -> list[str]:
         script = ROOT / "scripts" / "peers" / self.name
-        return [str(script), str(self.data), str(self._port), *self.arguments]
+        return [str(script), str(self.data), str(self.port), *self.arguments]
 
     def serves(self) -> bool:
         # Both peers open their listeners only after recovery.
         with socket.socket() as probe:
-            return probe.connect_ex((HOST, self._port)) == 0
+            return probe.connect_ex((HOST, self.port)) == 0
 
 
 class RabbitMQ(Peer):
     name = "rabbitmq"
 
     def addresses(self) -> dict[str, str]:
-        return _rabbitmq(self._port, self._port + 1)
+        return _rabbitmq(self.port, self.port + 1)
 
 
 class ActiveMQ(Peer):
     name = "activemq"
 
     def addresses(self) -> dict[str, str]:
-        return _activemq(self._port, self._port + 1)
+        return _activemq(self.port, self.port + 1)
 
 
 class RocketMQ(Peer):
@@ -263,7 +274,7 @@ class RocketMQ(Peer):
         return [*super().command(), self._flush]
 
     def addresses(self) -> dict[str, str]:
-        return _rocketmq(self._port, self._port + 2)
+        return _rocketmq(self.port, self.port + 2)
 
     def serves(self) -> bool:
         # Its ports open before the name server knows the broker.
@@ -308,10 +319,21 @@ def _rocketmq(name_server_port: int, grpc_port: int) -> dict[str, str]:
     return {"NAMESRV_ADDR": f"{HOST}:{name_server_port}", "GRPC_ENDPOINT": f"{HOST}:{grpc_port}"}
 
 
+def free_offset(steps: Sequence[int] = (0,)) -> int:
+    """A --port-offset that leaves all of JunctionMQ's ports free, with each of `steps` added."""
+    ports = (AMQP_PORT, *WEB_PORTS, STOMP_PORT, OPENWIRE_PORT, *ROCKETMQ_PORTS, CLUSTER_PORT)
+    offsets = range(OFFSETS.start, OFFSETS.stop - max(steps))
+    return pick_free(
+        offsets, lambda offset: (port + offset + step for port in ports for step in steps)
+    )
+
+
 def pick_free(candidates: range, ports_of: Callable[[int], Iterable[int]]) -> int:
     """A candidate whose ports are all free, chosen at random so that parallel runs differ."""
     for candidate in random.sample(candidates, len(candidates)):
-        if all(map(_is_free, ports_of(candidate))):
+        ports = set(ports_of(candidate))
+        if ports.isdisjoint(_picked) and all(map(_is_free, ports)):
+            _picked.update(ports)
             return candidate
     raise BrokerError("found no free ports")
 

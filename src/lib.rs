@@ -15,7 +15,10 @@
 mod config;
 mod server;
 
-pub use config::{Config, ConfigError, Listener, LogConfig, PasswordHash, Protocol, Setting, TlsConfig, TlsMode, User};
+pub use config::{
+    ClusterConfig, Config, ConfigError, Listener, LogConfig, PasswordHash, Protocol, Setting, TlsConfig, TlsMode, User,
+};
+pub use junctionmq_cluster::{Member, Members};
 pub use junctionmq_sql::{Location as StoreLocation, Mode as StoreMode, Settings as StoreConfig};
 pub use server::{Endpoint, Error, Server};
 // For the `check` and `store` commands.

@@ -85,7 +85,9 @@ async fn serve(mut config: Config, folder: &Path, run_file: &mut RunFile) -> Res
 /// Lowers `max_connections` if connections could take the files that the store needs, and returns whether it did.
 fn fit_connections_to_open_files(config: &mut Config) -> bool {
     let files = raise_open_file_limit().unwrap_or(u64::MAX);
-    let room = (files - RESERVED_FILES.min(files / 2)).try_into().unwrap_or(usize::MAX);
+    // A follower needs a second file for each client, and a leader takes as many again from its followers.
+    let files_for_each = if config.cluster.members.is_some() { 2 } else { 1 };
+    let room = ((files - RESERVED_FILES.min(files / 2)) / files_for_each).try_into().unwrap_or(usize::MAX);
     let wanted = config.max_connections;
     config.max_connections = wanted.min(room);
     room < wanted

@@ -91,9 +91,13 @@ impl File {
 /// The settings that were given as flags.
 struct Flags(Vec<(&'static Setting, String)>);
 
+fn flagged() -> impl Iterator<Item = &'static Setting> {
+    Setting::ALL.iter().filter(|setting| setting.has_flag())
+}
+
 impl Args for Flags {
     fn augment_args(command: Command) -> Command {
-        command.args(Setting::ALL.iter().map(|setting| {
+        command.args(flagged().map(|setting| {
             let flag = Arg::new(setting.key).long(setting.flag()).help(setting.help).overrides_with(setting.key);
             match setting.value_name {
                 Some(name) => flag.value_name(name),
@@ -110,7 +114,7 @@ impl Args for Flags {
 impl FromArgMatches for Flags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |setting: &'static Setting| Some((setting, matches.get_one::<String>(setting.key)?.clone()));
-        Ok(Self(Setting::ALL.iter().filter_map(given).collect()))
+        Ok(Self(flagged().filter_map(given).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

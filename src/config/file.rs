@@ -58,6 +58,10 @@ impl Config {
                 "listeners" => entry.table()?.iter().try_for_each(|listener| self.read_listener(listener, folder))?,
                 "users" => entry.table()?.iter().try_for_each(|user| self.read_user(user))?,
                 "vhosts" => self.vhosts = entry.names()?,
+                "cluster" if entry.value.get_ref().is_array() => {
+                    let members = entry.names()?.join(",").parse();
+                    self.cluster.members = Some(members.map_err(|cause: String| entry.bad_value(&cause))?);
+                }
                 _ => self.read_setting(&entry, folder)?,
             }
         }

@@ -37,7 +37,7 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    pub(super) const ALL: [Self; 11] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Amqp,
         Self::OpenWire,
         Self::Stomp,

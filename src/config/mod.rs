@@ -3,6 +3,7 @@
 //! A [`Config`] begins as the defaults. The TOML file, the environment and the flags are laid over it in that order,
 //! and all three go through the one table of [`Setting`]s, so a setting has the same name and syntax in each.
 
+mod cluster;
 mod file;
 mod listener;
 mod setting;
@@ -14,6 +15,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use cluster::ClusterConfig;
 use junctionmq_core::Options;
 pub use junctionmq_core::PasswordHash;
 pub use listener::{Listener, Protocol};
@@ -81,6 +83,8 @@ pub struct Config {
     pub refuse_subscription_conflicts: bool,
     /// The SQL database that keeps the state, of which the data folder is then a working copy.
     pub store: StoreConfig,
+    /// The cluster that the broker is a node of, if any.
+    pub cluster: ClusterConfig,
     /// TLS on every listener that does not say otherwise.
     pub tls: TlsConfig,
     /// How the `junctionmq` command logs. An embedded broker logs to its program's `tracing` subscriber instead.
@@ -115,6 +119,11 @@ impl Config {
             return Err(ConfigError("--store-mode journal needs a database in --store, and a data folder".into()));
         }
         self.check_access_keys()?;
+        if self.store.location.is_some() && self.cluster.members.is_some() {
+            let advice = "a cluster replicates its own data, and brokers that share a database have standbys instead";
+            return Err(ConfigError(format!("--store cannot be used with --cluster: {advice}; choose one")));
+        }
+        self.cluster.settings()?;
         self.addresses()?.into_iter().try_for_each(|(name, _)| self.tls_of(name).map(drop))
     }
 
@@ -166,6 +175,7 @@ impl Default for Config {
             transaction_check_limit: core.topics.check_limit,
             refuse_subscription_conflicts: rocketmq.refuse_subscription_conflicts,
             store: StoreConfig::default(),
+            cluster: ClusterConfig::default(),
             tls: TlsConfig::default(),
             log: LogConfig::default(),
         }

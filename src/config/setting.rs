@@ -20,6 +20,7 @@ const VARIABLE_PREFIX: &str = "JUNCTIONMQ_";
 /// gives every pod `JUNCTIONMQ_PORT`, `JUNCTIONMQ_SERVICE_HOST` and more when a service has that name.
 const SLIP_LIKENESS: f64 = 0.8;
 
+const SECRET: &str = "SECRET";
 const MAX_NAME_BYTES: usize = 255;
 const MESSAGE_SIZES: RangeInclusive<u64> = 1 << 10..=junctionmq_core::Options::MAX_MESSAGE_BYTES as u64;
 
@@ -173,6 +174,39 @@ impl Setting {
             apply: |config, text| switch(text).map(|on| config.refuse_subscription_conflicts = on),
         },
         Setting {
+            key: "node",
+            value_name: Some("N"),
+            help: "This node's number in the cluster",
+            apply: |config, text| number(text, 1..=u16::MAX).map(|node| config.cluster.node = Some(node)),
+        },
+        Setting {
+            key: "cluster",
+            value_name: Some("NODES"),
+            help: "Every node, as 1=HOST:PORT,2=HOST:PORT,3=HOST:PORT; needs JUNCTIONMQ_CLUSTER_SECRET [default: none]",
+            apply: |config, text| text.parse().map(|members| config.cluster.members = Some(members)),
+        },
+        Setting {
+            key: "cluster_secret",
+            value_name: Some(SECRET),
+            help: "What the nodes prove to one another",
+            apply: |config, text| {
+                config.cluster.secret = text.trim().into();
+                Ok(())
+            },
+        },
+        Setting {
+            key: "cluster_tls",
+            value_name: None,
+            help: "The nodes talk over TLS, which needs no certificate [default: false]",
+            apply: |config, text| switch(text).map(|on| config.cluster.tls = on),
+        },
+        Setting {
+            key: "rejoin",
+            value_name: None,
+            help: "For one start of a damaged node: give up its data for a copy of the leader's [default: false]",
+            apply: |config, text| switch(text).map(|on| config.cluster.rejoin = on),
+        },
+        Setting {
             key: "store",
             value_name: Some("URL"),
             help: "Keep all state in a database: postgres://USER:PASSWORD@HOST/DATABASE or mysql://...",
@@ -259,6 +293,11 @@ impl Setting {
             apply: |config, text| number(text, 1..=1000).map(|count| config.log.keep = count),
         },
     ];
+
+    /// Whether the command takes it as a flag. A secret has none, since other users can read a command line.
+    pub fn has_flag(&self) -> bool {
+        self.value_name != Some(SECRET)
+    }
 
     /// Its long flag, without the two hyphens.
     pub fn flag(&self) -> String {

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tracing::warn;
 
@@ -36,15 +37,35 @@ impl Gate {
     }
 }
 
-/// Greets each connection and runs `serve` with it, in a task of its own. One past the limit is closed.
+/// Greets each connection and runs `serve` with it.
 pub(super) async fn accept<F>(port: Port, gate: Gate, serve: impl Fn(Greeted) -> F + Send + Sync + 'static)
 where
     F: Future<Output = ()> + Send + 'static,
 {
-    let listener = port.endpoint.name.as_str();
+    let shared = Arc::new((port.greeter, serve));
+    let greet = move |stream, peer, local| {
+        let shared = shared.clone();
+        async move {
+            if let Some(greeted) = shared.0.greet(stream, peer, local).await {
+                shared.1(greeted).await;
+            }
+        }
+    };
+    accept_each(port.socket, port.endpoint.name, gate, greet).await;
+}
+
+/// Runs `serve` with each connection and its two addresses, in a task of its own. One past the limit is closed.
+pub(super) async fn accept_each<F>(
+    socket: TcpListener,
+    listener: String,
+    gate: Gate,
+    serve: impl Fn(TcpStream, SocketAddr, SocketAddr) -> F + Send + Sync + 'static,
+) where
+    F: Future<Output = ()> + Send + 'static,
+{
     let (serve, mut warnings) = (Arc::new(serve), Throttle::default());
     loop {
-        let (stream, peer) = match port.socket.accept().await {
+        let (stream, peer) = match socket.accept().await {
             Ok(accepted) => accepted,
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
             Err(error) => {
@@ -65,11 +86,9 @@ where
         let Ok(local) = stream.set_nodelay(true).and_then(|()| stream.local_addr()) else { continue };
         // On a listener for `::`, an IPv4 client has a mapped address, which would not count as loopback.
         let [peer, local] = [peer, local].map(|address| SocketAddr::new(address.ip().to_canonical(), address.port()));
-        let (greeter, serve) = (port.greeter.clone(), serve.clone());
+        let serve = serve.clone();
         tokio::spawn(async move {
-            if let Some(greeted) = greeter.greet(stream, peer, local).await {
-                serve(greeted).await;
-            }
+            serve(stream, peer, local).await;
             drop(place);
         });
     }
@@ -77,12 +96,12 @@ where
 
 /// Keeps a flood of connections from becoming a flood of log lines.
 #[derive(Default)]
-struct Throttle {
+pub(super) struct Throttle {
     last: Option<Instant>,
 }
 
 impl Throttle {
-    fn allows(&mut self) -> bool {
+    pub fn allows(&mut self) -> bool {
         self.last.take_if(|last| last.elapsed() >= WARNING_INTERVAL);
         let allowed = self.last.is_none();
         self.last.get_or_insert_with(Instant::now);

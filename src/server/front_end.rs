@@ -1,12 +1,15 @@
 //! The table of protocol front ends.
 
+use std::collections::BTreeMap;
+
 use junctionmq_admin::Door;
+use junctionmq_cluster::Post;
 use junctionmq_core::Client;
 use junctionmq_message::Formats;
-use junctionmq_rocketmq::{Advertised, RocketMq, RocketMqFormat};
+use junctionmq_rocketmq::{Advertised, BrokerNode, RocketMq, RocketMqFormat};
 
 use super::port::Port;
-use super::socket::Greeted;
+use super::socket::Socket;
 use crate::{Config, Protocol};
 
 /// The readers of every protocol's stored messages. All are needed, whichever listeners are on.
@@ -35,6 +38,36 @@ pub(super) fn advertised(config: &Config, port: &Port, all: &[Port]) -> Advertis
     Advertised { address: broker.endpoint.address, host: config.advertise.clone() }
 }
 
+/// The same by namespace, for those that have a listener for RocketMQ's remoting.
+pub(super) fn advertised_by_namespace(config: &Config, all: &[Port]) -> BTreeMap<String, Advertised> {
+    let remoting = all.iter().filter(|port| is_remoting(port.endpoint.protocol));
+    remoting.map(|port| (port.namespace.clone(), advertised(config, port, all))).collect()
+}
+
+/// The same as text, for other nodes' routes. A listener on every address is taken to be at the node's own `host`.
+pub(super) fn broker_addresses(config: &Config, all: &[Port], host: &str) -> Vec<(String, String)> {
+    let text = |Advertised { address, host: given }| match given {
+        None if !address.ip().is_unspecified() => address.to_string(),
+        given => format!("{}:{}", given.as_deref().unwrap_or(host), address.port()),
+    };
+    advertised_by_namespace(config, all).into_iter().map(|(namespace, it)| (namespace, text(it))).collect()
+}
+
+/// The leader as RocketMQ's master, and the other nodes that are up as its slaves.
+pub(super) fn brokers(post: &Post, own: u16) -> Vec<BrokerNode> {
+    let (leader, mut slaves) = (post.epoch.as_ref().map(|epoch| epoch.leader), 0);
+    let describe = |(&number, card): (&u16, &Vec<_>)| {
+        let is_slave = Some(number) != leader;
+        slaves += usize::from(is_slave);
+        BrokerNode { id: if is_slave { slaves } else { 0 }, is_own: number == own, addresses: card.clone() }
+    };
+    post.cards.iter().map(describe).collect()
+}
+
+pub(super) fn is_remoting(protocol: Protocol) -> bool {
+    matches!(protocol, Protocol::RocketMqNameServer | Protocol::RocketMq | Protocol::RocketMqVip)
+}
+
 /// What an HTTP listener serves, or `None` for a listener of messaging clients.
 pub(super) fn door(protocol: Protocol) -> Option<Door> {
     match protocol {
@@ -46,10 +79,14 @@ pub(super) fn door(protocol: Protocol) -> Option<Door> {
 }
 
 /// Serves one client until its connection ends.
-pub(super) async fn serve(greeted: Greeted, client: Client, rocketmq: RocketMq, advertised: Advertised) {
-    greeted.tls_terms().into_iter().for_each(|terms| client.note_tls(terms));
-    let socket = greeted.socket;
-    match greeted.protocol {
+pub(super) async fn serve(
+    socket: Socket,
+    protocol: Protocol,
+    client: Client,
+    rocketmq: RocketMq,
+    advertised: Advertised,
+) {
+    match protocol {
         Protocol::Amqp => junctionmq_amqp::serve(socket, client).await,
         Protocol::OpenWire => junctionmq_openwire::serve(socket, client).await,
         Protocol::Stomp => junctionmq_stomp::serve(socket, client).await,

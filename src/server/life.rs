@@ -6,7 +6,7 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use junctionmq_admin::{Api, Listener, Node, Role, Socket};
+use junctionmq_admin::{Listener, Node, Role};
 use junctionmq_core::{Broker, Options, User};
 use junctionmq_log::{Disk, MemoryDisk, OsDisk};
 use tokio::sync::watch;
@@ -14,8 +14,10 @@ use tokio::task::JoinSet;
 
 use super::accept::{Gate, accept};
 use super::port::{self, Port};
+use super::socket::Greeted;
 use super::stage::Stage;
-use super::{Endpoint, Error, front_end, socket, store};
+use super::visitor::Visitor;
+use super::{Endpoint, Error, cluster, front_end, socket, store};
 use crate::Config;
 
 /// HTTP has its own allowance, so that `/healthz` answers while clients fill theirs.
@@ -33,18 +35,26 @@ pub(super) async fn run(
     let mut acceptors = JoinSet::new();
     let greeters = socket::greeters(config, &mut acceptors)?;
     let disk = open_disk(config)?;
+    let door = match config.cluster.settings()? {
+        Some(settings) => Some(cluster::Door::open(config, settings).await?),
+        None => None,
+    };
     let ports = port::open_all(config, &greeters)?;
+    let (cluster, cluster_port) = door.map(|door| door.into_node(config, &ports)).unzip();
+    let node = cluster.iter().cloned().fold(node(config, &ports), Node::in_cluster);
     let endpoints = ports.iter().map(|port| port.endpoint.clone()).collect();
-    let stage = Arc::new(Stage::new(config, node(config, &ports), ready, endpoints));
-    let (http_ports, client_ports): (Vec<_>, _) =
-        ports.into_iter().partition(|port| front_end::door(port.endpoint.protocol).is_some());
+    let stage =
+        Arc::new(Stage::new(config, node, front_end::advertised_by_namespace(config, &ports), ready, endpoints));
     let clients = Gate::new(config.max_connections, "max_connections");
-    serve_http(http_ports, &stage.api, &mut acceptors);
-    serve_clients(config, client_ports, &stage, &clients, &mut acceptors);
+    serve(config, ports, &stage, &clients, &mut acceptors);
 
-    let outcome = match config.store.location {
-        Some(_) => store::run(config, disk, options(config), &stage, stop).await,
-        None => run_alone(disk, options(config), &stage, stop).await,
+    let outcome = if let Some((cluster, port)) = cluster.zip(cluster_port) {
+        acceptors.spawn(cluster::serve_peers(port, cluster.clone(), stage.clone(), config.max_connections));
+        cluster::run(&cluster, disk, options(config), &stage, stop).await
+    } else if config.store.location.is_some() {
+        store::run(config, disk, options(config), &stage, stop).await
+    } else {
+        run_alone(disk, options(config), &stage, stop).await
     };
     acceptors.shutdown().await;
     tokio::time::timeout(FAREWELL, clients.emptied()).await.ok();
@@ -78,24 +88,16 @@ fn node(config: &Config, ports: &[Port]) -> Node {
     Node::new(ports.iter().map(listener).collect(), config.max_connections)
 }
 
-fn serve_http(ports: Vec<Port>, api: &Api, acceptors: &mut JoinSet<()>) {
-    let gate = Gate::new(MAX_HTTP_CONNECTIONS, "the limit for HTTP");
-    for port in ports {
-        let (api, door) = (api.clone(), front_end::door(port.endpoint.protocol).expect("these ports speak HTTP"));
-        acceptors.spawn(accept(port, gate.clone(), move |greeted| {
-            let api = api.clone();
-            async move { api.serve(greeted.socket, Socket { peer: greeted.peer, local: greeted.local, door }).await }
-        }));
-    }
-}
-
-fn serve_clients(config: &Config, ports: Vec<Port>, stage: &Arc<Stage>, gate: &Gate, acceptors: &mut JoinSet<()>) {
+fn serve(config: &Config, ports: Vec<Port>, stage: &Arc<Stage>, clients: &Gate, acceptors: &mut JoinSet<()>) {
     let advertised: Vec<_> = ports.iter().map(|port| front_end::advertised(config, port, &ports)).collect();
+    let http = Gate::new(MAX_HTTP_CONNECTIONS, "the limit for HTTP");
     for (port, advertised) in ports.into_iter().zip(advertised) {
-        let (stage, listener) = (stage.clone(), Arc::new(config.listeners[&port.endpoint.name].clone()));
-        acceptors.spawn(accept(port, gate.clone(), move |greeted| {
-            let (stage, listener, advertised) = (stage.clone(), listener.clone(), advertised.clone());
-            async move { stage.serve(greeted, &listener, advertised).await }
+        let (stage, listener) = (stage.clone(), config.listeners[&port.endpoint.name].clone());
+        let gate = if front_end::door(listener.protocol).is_some() { &http } else { clients };
+        acceptors.spawn(accept(port, gate.clone(), move |Greeted { socket, protocol, peer, local, tls }| {
+            let anonymous_user = listener.anonymous_user_at(peer.ip()).map(String::from);
+            let visitor = Visitor { protocol, peer, local, tls, namespace: listener.namespace.clone(), anonymous_user };
+            stage.clone().serve(socket, visitor, advertised.clone())
         }));
     }
 }

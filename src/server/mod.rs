@@ -5,12 +5,14 @@
 
 mod accept;
 mod certificate;
+mod cluster;
 mod front_end;
 mod life;
 mod port;
 mod socket;
 mod stage;
 mod store;
+mod visitor;
 
 pub use front_end::formats;
 pub use store::open_store;
@@ -67,6 +69,9 @@ pub enum Error {
     /// The data cannot be opened, read or written.
     #[error("{0}")]
     Store(String),
+    /// The node cannot join its cluster, or go on in it.
+    #[error("{0}")]
+    Cluster(String),
     /// The certificate or its key cannot be used.
     #[error("{0}")]
     Tls(String),
@@ -77,6 +82,8 @@ pub enum Error {
 
 impl Server {
     /// Opens the ports, recovers the data, and returns once clients are served. It blocks the calling thread till then.
+    ///
+    /// A node of a cluster returns as soon as it waits for the others. Its `/healthz` tells when it serves.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.validate()?;
         let (stop, stop_asked) = watch::channel(());

@@ -32,13 +32,17 @@ pub(super) fn open_all(config: &Config, greeters: &BTreeMap<String, Greeter>) ->
     config.addresses()?.into_iter().map(open).collect()
 }
 
-fn open(config: &Config, name: &str, address: SocketAddr, greeter: Greeter) -> io::Result<Port> {
+pub(super) fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     // Accepted sockets inherit this. It ends connections with no heartbeat whose peer has vanished.
     socket.set_keepalive(true)?;
     socket.bind(address)?;
-    let socket = socket.listen(BACKLOG)?;
+    socket.listen(BACKLOG)
+}
+
+fn open(config: &Config, name: &str, address: SocketAddr, greeter: Greeter) -> io::Result<Port> {
+    let socket = listen(address)?;
     let (address, listener) = (socket.local_addr()?, &config.listeners[name]);
     let url = listener.protocol.url(&reachable(address, config.advertise.as_deref()), greeter.requires_tls());
     let endpoint = Endpoint { name: name.into(), protocol: listener.protocol, address, url };

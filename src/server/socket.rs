@@ -27,8 +27,8 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 /// The first byte of a TLS handshake, and of nothing else that a listener speaks.
 const TLS_HANDSHAKE: u8 = 0x16;
 
-/// The TLS state is boxed, so that a plain connection does not carry its size.
-pub(super) type Socket = Either<TcpStream, Box<TlsStream<TcpStream>>>;
+/// A plain connection, or else one with TLS or by way of another node, whose size a plain one does not carry.
+pub(super) type Socket = Either<TcpStream, junctionmq_cluster::Stream>;
 
 /// Takes one listener's clients as far as their protocol's first byte.
 #[derive(Clone)]
@@ -46,15 +46,13 @@ pub(super) struct Greeted {
     pub protocol: Protocol,
     pub peer: SocketAddr,
     pub local: SocketAddr,
+    pub tls: Option<TlsTerms>,
 }
 
-impl Greeted {
-    pub fn tls_terms(&self) -> Option<TlsTerms> {
-        let Either::Right(stream) = &self.socket else { return None };
-        let (_, connection) = stream.get_ref();
-        let version = connection.protocol_version()?.as_str()?.to_lowercase().replace('_', ".");
-        Some(TlsTerms { version, cipher: connection.negotiated_cipher_suite()?.suite().as_str()?.into() })
-    }
+fn tls_terms(stream: &TlsStream<TcpStream>) -> Option<TlsTerms> {
+    let (_, connection) = stream.get_ref();
+    let version = connection.protocol_version()?.as_str()?.to_lowercase().replace('_', ".");
+    Some(TlsTerms { version, cipher: connection.negotiated_cipher_suite()?.suite().as_str()?.into() })
 }
 
 /// Loads the certificates of all enabled listeners, and gives `tasks` the work of reloading them.
@@ -83,7 +81,7 @@ impl Greeter {
     /// `None` if the client is not to be served; the log says why.
     pub async fn greet(&self, stream: TcpStream, peer: SocketAddr, local: SocketAddr) -> Option<Greeted> {
         match tokio::time::timeout(GREETING_TIMEOUT, self.listen_to(stream)).await {
-            Ok(Ok(Some((socket, protocol)))) => return Some(Greeted { socket, protocol, peer, local }),
+            Ok(Ok(Some((socket, protocol, tls)))) => return Some(Greeted { socket, protocol, peer, local, tls }),
             Ok(Ok(None)) => debug!(%peer, "connection closed by the client before it sent anything"),
             Ok(Err(cause)) => info!(%peer, "connection closed: {cause}"),
             Err(_) => info!(%peer, "connection closed: the client did not finish its greeting in {GREETING_TIMEOUT:?}"),
@@ -91,22 +89,22 @@ impl Greeter {
         None
     }
 
-    async fn listen_to(&self, stream: TcpStream) -> Result<Option<(Socket, Protocol)>, String> {
+    async fn listen_to(&self, stream: TcpStream) -> Result<Option<(Socket, Protocol, Option<TlsTerms>)>, String> {
         let mut first = [0];
         let Ok(1) = stream.peek(&mut first).await else { return Ok(None) };
-        let (socket, first) = match (first[0], &self.certificate) {
+        let (tls, socket, first) = match (first[0], &self.certificate) {
             (TLS_HANDSHAKE, Some(certificate)) => {
                 let secured = Box::pin(self.secure(stream, certificate)).await;
                 let (stream, first) = secured.map_err(|cause| format!("the TLS handshake failed: {cause}"))?;
                 let Some(first) = first else { return Ok(None) };
-                (Either::Right(stream), first)
+                (tls_terms(&stream), Socket::Right(stream), first)
             }
             (TLS_HANDSHAKE, None) => return Err("the client began TLS, which is off on this listener".into()),
             _ if self.requires_tls() => return Err("the listener requires TLS, and the client had none".into()),
-            (first, _) => (Either::Left(stream), first),
+            (first, _) => (None, Either::Left(stream), first),
         };
         let protocol = if self.protocol == Protocol::Auto { detect(first)? } else { self.protocol };
-        Ok(Some((socket, protocol)))
+        Ok(Some((socket, protocol, tls)))
     }
 
     /// Also gives the first byte within TLS, which it leaves unread, unless the client leaves before sending one.

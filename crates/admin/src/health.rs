@@ -35,8 +35,9 @@ async fn check(caller: Caller, Path(check): Path<String>) -> ApiResult<Verdict> 
             let outage = || caller.app.node.store.read()?.outage.map(|_| "the database takes no writes".into());
             operator.lifetime().disk_full.then(|| "the disk is nearly full".into()).or_else(outage)
         }
-        // All vhosts share one store, and a lone broker is no part of a quorum.
-        "virtual-hosts" | "is-in-service" | "ready-to-serve-clients" | "node-is-quorum-critical" => {
+        "node-is-quorum-critical" => caller.app.node.need_for_quorum(),
+        // All vhosts share one store.
+        "virtual-hosts" | "is-in-service" | "ready-to-serve-clients" => {
             operator.committed().await.err().map(|why| why.to_string())
         }
         _ => return Err(ApiError::missing("health check", &check)),

@@ -11,6 +11,7 @@ mod audit;
 mod auth;
 mod backup;
 mod bindings;
+mod cluster;
 mod connections;
 mod console;
 mod definitions;
@@ -19,6 +20,7 @@ mod error;
 mod exchanges;
 mod extract;
 mod find;
+mod forward;
 mod groups;
 mod guard;
 mod health;
@@ -41,10 +43,12 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
+use junctionmq_cluster::Cluster;
 use junctionmq_core::{Broker, Operator};
 use junctionmq_rocketmq::RocketMq;
 
 use error::{ApiError, ApiResult};
+pub use forward::ToLeader;
 pub use port::{Api, Door, Role, Socket};
 pub use store::{StoreGauge, StoreReport};
 
@@ -61,7 +65,7 @@ pub struct App {
 }
 
 /// How the broker was started.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Node {
     /// What RabbitMQ's tools know it by.
     pub name: String,
@@ -71,6 +75,8 @@ pub struct Node {
     pub max_connections: usize,
     /// Its SQL store.
     pub store: StoreGauge,
+    /// `None` for a lone broker.
+    pub cluster: Option<Cluster>,
 }
 
 /// An open port.
@@ -88,7 +94,20 @@ impl Node {
     /// Describes this process.
     pub fn new(listeners: Vec<Listener>, max_connections: usize) -> Self {
         let host = sysinfo::System::host_name().unwrap_or_else(|_| "localhost".into());
-        Self { name: format!("junctionmq@{host}"), listeners, max_connections, store: StoreGauge::default() }
+        Self {
+            name: format!("junctionmq@{host}"),
+            listeners,
+            max_connections,
+            store: StoreGauge::default(),
+            cluster: None,
+        }
+    }
+
+    /// The same process as a node of a cluster.
+    pub fn in_cluster(self, cluster: Cluster) -> Self {
+        let own = cluster.report().into_iter().find(|node| node.number == cluster.number());
+        let name = own.map_or(self.name.clone(), |own| cluster::node_name(own.number, &own.address));
+        Self { name, cluster: Some(cluster), ..self }
     }
 }
 
@@ -109,6 +128,7 @@ fn routes() -> Router<App> {
         .merge(audit::routes())
         .merge(backup::routes())
         .merge(bindings::routes())
+        .merge(cluster::routes())
         .merge(connections::routes())
         .merge(console::routes())
         .merge(definitions::routes())

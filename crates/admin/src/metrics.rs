@@ -12,6 +12,7 @@ use junctionmq_core::{Churn, Lifetime, Meter, QueueReport, SIZE_CLASSES};
 use serde::Deserialize;
 
 use crate::auth::{Caller, Tag};
+use crate::cluster::role_name;
 use crate::extract::{Path, Query};
 use crate::node::{CLUSTER_NAME, NO_ERLANG, RABBITMQ_VERSION, Usage, VERSION};
 use crate::statistics::total;
@@ -103,7 +104,11 @@ async fn scrape(app: App, mut vhosts: Vec<String>, View { view }: View, paramete
         let given = |name: &str, value: &str| parameters.iter().any(|it| it.0 == name && it.1 == value);
         let (mut page, endpoint) = (Page::default(), view.as_deref().unwrap_or("aggregated"));
         page.identity(&app, endpoint);
-        if endpoint == "detailed" && parameters.iter().any(|(name, _)| name == "vhost") {
+        // A follower's queues are the leader's, so a sum over all nodes would count them again.
+        let is_copy = app.operator().is_following();
+        if is_copy {
+            vhosts.clear();
+        } else if endpoint == "detailed" && parameters.iter().any(|(name, _)| name == "vhost") {
             vhosts.retain(|vhost| given("vhost", vhost));
         }
         let queues =
@@ -127,8 +132,11 @@ async fn scrape(app: App, mut vhosts: Vec<String>, View { view }: View, paramete
         }
         if endpoint != "detailed" {
             let lifetime = app.operator().lifetime();
-            page.objects(&app, &lifetime);
-            page.traffic(&lifetime);
+            if !is_copy {
+                page.objects(&app, &lifetime);
+                page.traffic(&lifetime);
+            }
+            page.cluster(&app);
             page.resources(&app, &lifetime, &Usage::measure()?);
             app.node.store.read().iter().for_each(|store| page.store(store));
         }
@@ -159,12 +167,18 @@ fn queue_type_label(kind: &str) -> &str {
     }
 }
 
+/// A metric that RabbitMQ lacks is given with its whole name.
+fn prefix(name: &str) -> &'static str {
+    if name.starts_with("junctionmq_") { "" } else { "rabbitmq_" }
+}
+
 #[derive(Default)]
 struct Page(String);
 
 impl Page {
     fn head(&mut self, name: &str, kind: &str, help: &str) {
-        writeln!(self.0, "# TYPE rabbitmq_{name} {kind}\n# HELP rabbitmq_{name} {help}")
+        let prefix = prefix(name);
+        writeln!(self.0, "# TYPE {prefix}{name} {kind}\n# HELP {prefix}{name} {help}")
             .expect("a string takes every write");
     }
 
@@ -172,7 +186,7 @@ impl Page {
         let escaped = |text: &str| text.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
         let labels = Vec::from_iter(labels.iter().map(|(name, value)| format!("{name}=\"{}\"", escaped(value))));
         let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
-        writeln!(self.0, "rabbitmq_{name}{labels} {value}").expect("a string takes every write");
+        writeln!(self.0, "{}{name}{labels} {value}", prefix(name)).expect("a string takes every write");
     }
 
     fn family<'a, const N: usize>(
@@ -208,6 +222,16 @@ impl Page {
         self.single("store_up", "Whether the database takes writes", u8::from(store.outage.is_none()));
         self.single("store_standbys", "Brokers that wait to take over", store.standbys.len());
         self.single("store_journals_set_aside", "Journals that the database never got whole", store.set_aside.len());
+    }
+
+    fn cluster(&mut self, app: &App) {
+        let nodes = Vec::from_iter(app.node.members().into_iter().map(|node| (node.number.to_string(), node)));
+        if !nodes.is_empty() {
+            let roles = nodes.iter().map(|(number, node)| ([("node", &**number), ("role", role_name(node))], 1));
+            self.family("junctionmq_cluster_node_info", "Each node's role, as this one sees it", roles);
+            let lags = nodes.iter().filter_map(|(number, node)| Some(([("node", &**number)], node.lag?.1)));
+            self.family("junctionmq_cluster_lag_bytes", "How much of this leader's log each node lacks", lags);
+        }
     }
 
     fn objects(&mut self, app: &App, lifetime: &Lifetime) {

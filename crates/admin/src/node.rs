@@ -11,7 +11,7 @@ use crate::auth::{Caller, Tag};
 use crate::extract::Path;
 use crate::list::Listing;
 use crate::statistics::{Statistics, TRAFFIC, tenths};
-use crate::{ApiError, ApiResult, App, Listener, blocking, json};
+use crate::{ApiError, ApiResult, App, Listener, Node, blocking, cluster, json};
 
 /// The release whose API this one follows. Tools choose their routes by it.
 pub const RABBITMQ_VERSION: &str = "4.2.5";
@@ -137,11 +137,20 @@ fn counts(totals: &Totals, statistics: Statistics) -> Value {
     })
 }
 
+/// The other nodes of a cluster. Each has its resources in its own metrics.
+fn others(own: &Node) -> impl Iterator<Item = Value> {
+    let described = own.members().into_iter().map(|node| {
+        let name = cluster::node_name(node.number, &node.address);
+        json!({ "name": name, "type": "disc", "running": node.role.is_ok(), "partitions": [] })
+    });
+    described.filter(|node| node["name"] != *own.name)
+}
+
 fn describe(caller: &Caller, name: Option<&str>) -> ApiResult<Value> {
     caller.require(Tag::Monitoring)?;
     let (node, operator) = (&caller.app.node, caller.operator());
     if let Some(other) = name.filter(|name| *name != node.name) {
-        return Err(ApiError::missing("node", other));
+        return others(node).find(|it| it["name"] == other).ok_or_else(|| ApiError::missing("node", other));
     }
     let (usage, lifetime, tasks) =
         (Usage::measure()?, operator.lifetime(), tokio::runtime::Handle::current().metrics());
@@ -172,7 +181,9 @@ fn describe(caller: &Caller, name: Option<&str>) -> ApiResult<Value> {
 }
 
 async fn nodes(caller: Caller, listing: Listing) -> ApiResult<Response> {
-    listing.respond_with(move || Ok(vec![describe(&caller, None)?])).await
+    listing
+        .respond_with(move || Ok([describe(&caller, None)?].into_iter().chain(others(&caller.app.node)).collect()))
+        .await
 }
 
 async fn node(caller: Caller, Path(name): Path<String>, listing: Listing) -> ApiResult<Json<Value>> {

@@ -18,7 +18,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::watch;
 use tower::ServiceExt;
 
-use crate::{ApiError, ApiResult, App, guard, metrics};
+use crate::{ApiError, ApiResult, App, ToLeader, forward, guard, metrics};
 
 /// How long a connection may take to send a request's headers, or stay idle between requests.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -78,7 +78,15 @@ pub enum Door {
 
 /// The HTTP routes of one broker.
 #[derive(Clone)]
-pub struct Api(watch::Sender<(Role, Option<Arc<Routers>>)>);
+pub struct Api(watch::Sender<Duty>);
+
+#[derive(Clone)]
+struct Duty {
+    role: Role,
+    routers: Option<Arc<Routers>>,
+    /// Another node of the cluster leads.
+    has_leader: bool,
+}
 
 struct Routers {
     console: Router,
@@ -89,24 +97,29 @@ struct Routers {
 impl Default for Api {
     /// Answers for a broker that is starting.
     fn default() -> Self {
-        Self(watch::Sender::new((Role::Starting, None)))
+        Self(watch::Sender::new(Duty { role: Role::Starting, routers: None, has_leader: false }))
     }
 }
 
 impl Api {
-    /// Answers in this role from now on. With no `app`, only `/healthz` works.
-    pub fn set(&self, role: Role, app: Option<App>) {
+    /// Answers in this role from now on. With no `app`, only `/healthz` works. If the node's cluster `has_leader`,
+    /// and that is another node, most requests go there.
+    pub fn set(&self, role: Role, app: Option<App>, has_leader: bool) {
         let routers = app.map(|app| Routers {
             console: crate::routes().with_state(app.clone()),
             metrics: metrics::open_routes().with_state(app.clone()),
             redirect: Router::new().fallback(redirect).with_state(app),
         });
-        self.0.send_replace((role, routers.map(Arc::new)));
+        let has_leader = has_leader && role != Role::Leader;
+        self.0.send_replace(Duty { role, routers: routers.map(Arc::new), has_leader });
     }
 
     /// Answers the requests of one connection until it closes.
-    pub async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, socket: Socket) {
-        let answer = |request| async move { Ok::<_, std::convert::Infallible>(self.answer(request, socket).await) };
+    pub async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin, socket: Socket, to_leader: ToLeader) {
+        let answer = |request| {
+            let answer = self.answer(request, socket, &to_leader);
+            async { Ok::<_, std::convert::Infallible>(answer.await) }
+        };
         let served = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(REQUEST_TIMEOUT)
@@ -117,20 +130,26 @@ impl Api {
         }
     }
 
-    async fn answer(&self, mut request: Request<Incoming>, socket: Socket) -> Response {
+    async fn answer(&self, mut request: Request<Incoming>, socket: Socket, to_leader: &ToLeader) -> Response {
         request.extensions_mut().insert(socket);
         if let Some(uri) = without_trailing_slash(request.uri()) {
             *request.uri_mut() = uri;
         }
-        let (role, routers) = self.0.borrow().clone();
+        let (Duty { role, routers, has_leader }, path) = (self.0.borrow().clone(), request.uri().path());
+        let is_own = role == Role::Leader || forward::is_own(socket.door, path);
         let router = routers.as_ref().map(|routers| match socket.door {
             Door::Console => &routers.console,
             Door::Metrics => &routers.metrics,
             Door::Redirect => &routers.redirect,
         });
         let mut response = match (router, guard::check_origin(request.method(), request.headers())) {
-            _ if request.uri().path() == "/healthz" => health(role),
+            _ if path == "/healthz" => health(role),
             (_, Err(refusal)) => refusal.into_response(),
+            _ if !is_own && has_leader => forward::forward(request, to_leader).await,
+            (Some(_), _) if !is_own && !forward::is_stopgap(request.method(), path) => {
+                ApiError::unavailable("the cluster has no leader just now; it needs a majority of its nodes")
+                    .into_response()
+            }
             (Some(router), Ok(())) => router.clone().oneshot(request).await.into_response(),
             (None, Ok(())) if role == Role::Standby => {
                 ApiError::unavailable("the broker is a standby; ask the one that serves").into_response()
@@ -175,7 +194,8 @@ mod tests {
         let request = format!("GET {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n");
         client.write_all(request.as_bytes()).await.unwrap();
         let address = "127.0.0.1:1".parse().unwrap();
-        api.serve(server, Socket { peer: address, local: address, door: Door::Console }).await;
+        let to_leader: ToLeader = Arc::new(|| unreachable!("a lone broker has no leader"));
+        api.serve(server, Socket { peer: address, local: address, door: Door::Console }, to_leader).await;
         let mut response = String::new();
         client.read_to_string(&mut response).await.unwrap();
         response
@@ -187,7 +207,7 @@ mod tests {
         let response = get(&api, "/healthz").await;
         assert!(response.starts_with("HTTP/1.1 503") && response.ends_with(r#"{"role":"starting"}"#), "{response}");
 
-        api.set(Role::Leader, None);
+        api.set(Role::Leader, None, false);
         let response = get(&api, "/healthz").await;
         assert!(response.starts_with("HTTP/1.1 200") && response.ends_with(r#"{"role":"leader"}"#), "{response}");
     }

@@ -21,6 +21,6 @@ pub use grpc::serve_grpc;
 #[cfg(feature = "server")]
 pub use {
     message::RocketMqFormat,
-    server::{Advertised, serve},
-    shared::{Conflict, ConflictingMember, Member, RocketMq, Settings},
+    server::{Advertised, serve, slave::serve_as_slave},
+    shared::{BrokerNode, Conflict, ConflictingMember, Member, RocketMq, Settings},
 };

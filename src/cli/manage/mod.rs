@@ -1,6 +1,7 @@
 //! The commands that manage a running broker through its HTTP API.
 
 mod backup;
+mod cluster;
 mod export;
 mod find;
 mod groups;
@@ -39,6 +40,8 @@ pub enum Command {
     Import(Call<import::Import>),
     /// Copy a running broker's data into a folder that `serve` starts from
     Backup(Call<backup::Backup>),
+    /// Show a cluster's roles and lag, and add and remove nodes
+    Cluster(Call<cluster::Cluster>),
 }
 
 trait Run: Args {
@@ -71,6 +74,7 @@ impl Command {
             Self::Export(command) => call(command),
             Self::Import(command) => call(command),
             Self::Backup(command) => call(command),
+            Self::Cluster(command) => call(command),
         }
     }
 }

@@ -16,6 +16,7 @@
     <module>grpc</module>
     <module>java-4</module>
     <module>java-5</module>
+    <module>leader-kills</module>
     <module>spring</module>
   </modules>
 

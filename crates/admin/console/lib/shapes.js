@@ -39,6 +39,7 @@
  * @property {number} disk_free
  * @property {number} disk_free_limit
  * @property {boolean} disk_free_alarm
+ * @property {boolean} running Of another node than the one that answers, only this and the name are given.
  * @property {SqlStore | null} store
  *
  * @typedef {object} SqlStore
@@ -49,6 +50,18 @@
  * @property {string | null} outage
  * @property {string[]} standbys
  * @property {string[]} set_aside
+ *
+ * @typedef {object} ClusterNode
+ * @property {number} number
+ * @property {string} name
+ * @property {string} address
+ * @property {"leader" | "follower" | "starting" | "candidate" | "down"} role
+ * @property {boolean} votes
+ * @property {number | null} lag_bytes
+ * @property {string | null} version
+ * @property {string | null} problem
+ *
+ * @typedef {{nodes: ClusterNode[]}} Cluster
  */
 
 /**

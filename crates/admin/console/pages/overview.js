@@ -30,6 +30,8 @@ export async function overviewPage() {
       notice("bad", t("overview.disk-full"), h("a.button", { href: to(["disk"]) }, t("nav.disk"))),
     store?.outage && notice("bad", t("store.outage", { cause: store.outage })),
     store?.set_aside.map((folder) => notice("warn", t("store.set-aside", { folder }))),
+    nodes.some((node) => !node.running) &&
+      notice("warn", t("overview.nodes-down"), h("a.button", { href: to(["cluster"]) }, t("nav.cluster"))),
     stats([
       { label: t("rate.in"), value: rate(message_stats.publish_details?.rate) },
       { label: t("rate.out"), value: rate(message_stats.deliver_get_details?.rate) },
@@ -48,7 +50,7 @@ export async function overviewPage() {
       },
     ]),
     trafficCharts(message_stats, queue_totals),
-    columns(protocols(overview), nodes.map(nodeCard)),
+    columns(protocols(overview), nodes.filter((node) => "uptime" in node).map(nodeCard)),
     store && storeCard(store),
     card(
       { title: t("overview.listeners") },

@@ -3,6 +3,7 @@
 import { ApiError } from "../lib/api.js";
 import { t } from "../lib/i18n.js";
 import { auditPage } from "./audit.js";
+import { clusterPage } from "./cluster.js";
 import { connectionPage } from "./connection.js";
 import { connectionsPage } from "./connections.js";
 import { deadLettersPage } from "./dead-letters.js";
@@ -65,6 +66,7 @@ export const SITEMAP = [
   {
     title: "section.broker",
     entries: [
+      { name: "cluster", picture: "cluster", page: clusterPage, tag: "monitoring" },
       { name: "disk", picture: "disk", page: diskPage },
       { name: "policies", picture: "policy", page: policiesPage },
       { name: "users", picture: "user", page: usersPage, detail: userPage, tag: "administrator" },

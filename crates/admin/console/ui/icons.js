@@ -17,6 +17,7 @@ const PATHS = {
   dead: "M21 12V5H3v14h10M3 6l9 7 9-7M17 16l4 4M21 16l-4 4",
   message: "M3 5h18v14H3zM3 6l9 7 9-7",
   clock: `${RING}M12 7v5l3 2`,
+  cluster: "M9 3h6v5H9zM2 16h6v5H2zM16 16h6v5h-6zM10 8l-5 8M14 8l5 8M8 18.5h8",
   disk: "M20 6c0 4-16 4-16 0s16-4 16 0v12c0 4-16 4-16 0V6M4 12c0 4 16 4 16 0",
   policy: "M4 7h9M17 7h3M4 17h3M11 17h9M13 4.5h4v5h-4zM7 14.5h4v5H7z",
   user: "M16 8a4 4 0 1 1-8 0 4 4 0 0 1 8 0M4.5 21a7.5 6 0 0 1 15 0",

@@ -12,6 +12,12 @@ pub trait Committer: Send + Sync {
     /// An error ends the broker: its clients are closed, and [`Broker::failed`](crate::Broker::failed) gives the error.
     fn commit(&self, batch: Batch) -> Pin<Box<dyn Future<Output = Result<(), StoreError>> + Send + '_>>;
 
+    /// Whether no other broker can have taken over yet. While one may have, sessions are given no events, since a
+    /// delivery needs no commit, and could repeat that broker's without being marked as redelivered.
+    fn is_sole(&self) -> bool {
+        true
+    }
+
     /// No part of the log from this address on is reclaimed.
     fn needed_from(&self) -> Address;
 }

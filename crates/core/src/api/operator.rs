@@ -24,6 +24,11 @@ impl Operator {
         self.engine.lock().now
     }
 
+    /// Whether this is a cluster's follower, whose data is a copy of the leader's.
+    pub fn is_following(&self) -> bool {
+        self.engine.lock().is_following()
+    }
+
     /// Opens a session that may do everything in a namespace.
     pub fn session<R>(&self, namespace: &str) -> Result<Session<R>, Closed> {
         Session::open(self.engine.clone(), namespace)

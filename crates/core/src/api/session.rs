@@ -14,6 +14,8 @@ use crate::{Closed, Delivery, Event, Locked, Options};
 
 /// A session with this many replies waiting for the disk is [saturated](Session::is_saturated).
 const MAX_WAITING_REPLIES: usize = 1 << 16;
+/// How often a broker that may have been replaced looks again.
+const DOUBT_PAUSE: std::time::Duration = std::time::Duration::from_millis(10);
 
 /// A connection's state in the core. `R` is whatever the front end needs to send a reply later.
 ///
@@ -63,6 +65,9 @@ impl<R> Session<R> {
                 let bodies = reading.await.map_err(|_| Closed::Shutdown);
                 self.reading = None;
                 self.attach(bodies?);
+            } else if self.engine.is_in_doubt() {
+                tokio::time::sleep(DOUBT_PAUSE).await;
+                continue;
             } else {
                 let cold = self.take()?;
                 if self.taken.is_empty() {

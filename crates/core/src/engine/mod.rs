@@ -228,6 +228,11 @@ impl Engine {
         }
     }
 
+    /// Whether a broker that has not ended must wait to learn if another has taken over.
+    pub fn is_in_doubt(&self) -> bool {
+        self.sink.committer().is_some_and(|committer| !committer.is_sole() && self.check_sound().is_ok())
+    }
+
     /// Has a follower apply a committed batch.
     pub fn apply(&self, batch: Batch) -> Result<(), StoreError> {
         self.check_sound()?;

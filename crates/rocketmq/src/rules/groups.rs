@@ -36,14 +36,16 @@ impl Group {
         }
     }
 
-    /// The group's settings. A missing group is created.
+    /// The group's settings. A missing group is created, or on a slave left for the master to create.
     pub fn require<R>(core: &mut Locked<'_, R>, name: &str) -> Result<Self, Refusal> {
         core.permit(Right::Read, Resource::Group(name))?;
         if let Some(settings) = core.group(name) {
             return Ok(Self::read(settings));
         }
         names::check_group(name)?;
-        core.on_behalf(|core| core.declare_group(name, Table::new()))?;
+        if !core.is_following() {
+            core.on_behalf(|core| core.declare_group(name, Table::new()))?;
+        }
         Ok(Self::read(&Table::new()))
     }
 
@@ -56,7 +58,9 @@ impl Group {
     /// Creates the retry topic of the group called `name` unless it exists, and returns the topic's name.
     pub fn ensure_retry_topic<R>(&self, core: &mut Locked<'_, R>, name: &str) -> Result<String, Refusal> {
         let topic = names::retry_topic(name);
-        topics::ensure(core, &topic, self.retry_queues.max(1))?;
+        if !core.is_following() {
+            topics::ensure(core, &topic, self.retry_queues.max(1))?;
+        }
         Ok(topic)
     }
 }

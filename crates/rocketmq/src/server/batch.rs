@@ -44,6 +44,9 @@ impl Batch<'_> {
             (code::ROUTE, admitted) => self.route(request, admitted.is_ok()).map(Some),
             (code::CLUSTER, _) => Ok(Some(self.cluster())),
             (_, Err(refusal)) => Err(refusal),
+            (code, _) if self.core.is_following() && !super::slave::is_read(code) => {
+                Err(Refusal::new(response::UNAVAILABLE, "the cluster has no master just now"))
+            }
             (code, Ok(())) => match STORING.contains(&code).then(|| self.core.flow()) {
                 Some(Flow::Busy) => return false,
                 // Waiting could take for ever, and would stop the consumers that share the connection.

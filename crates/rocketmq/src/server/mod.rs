@@ -16,6 +16,7 @@ mod relay;
 mod request;
 mod routes;
 pub(crate) mod send;
+pub(crate) mod slave;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -18,7 +18,7 @@ use crate::wire::code::response::{
 };
 
 /// The bits of a pull's `sysFlag`.
-const COMMITS: i32 = 1;
+pub const COMMITS: i32 = 1;
 const MAY_WAIT: i32 = 2;
 const HAS_SUBSCRIPTION: i32 = 4;
 
@@ -57,10 +57,14 @@ impl Batch<'_> {
         let (offset, flags) = (request.number::<i64>("queueOffset")?, request.number::<i32>("sysFlag")?);
         topics::require(&mut self.core, self.state.rocketmq.settings(), topic)?;
         let group = self.consuming_group(group_name)?;
+        let commit = if flags & COMMITS != 0 { request.number::<i64>("commitOffset")?.try_into().ok() } else { None };
+        // A slave has served this pull, and passes it on for its commit alone.
+        if request.head().is_one_way() {
+            return commit.map(|_| self.commit_offset(request)).transpose();
+        }
         let filter = self.pull_filter(request, group, flags)?;
         let wait_ms = if flags & MAY_WAIT != 0 { request.number("suspendTimeoutMillis")? } else { 0 };
         let take = take(request, filter, wait_ms)?;
-        let commit = if flags & COMMITS != 0 { request.number::<i64>("commitOffset")?.try_into().ok() } else { None };
 
         let place = (group_name.to_owned(), topic.to_owned(), queue);
         let reset = self.state.registry.lock().note_pull(&place, self.state.number);
@@ -72,7 +76,7 @@ impl Batch<'_> {
         pulls.next_number += 1;
         self.core.pull(self.state.channel, topic, queue, offset, take, Reply::Pull(pulls.next_number))?;
         pulls.held.insert(pulls.next_number, HeldPull { head: request.head(), offset, place });
-        if let Some(commit) = commit.filter(|_| reset.is_none())
+        if let Some(commit) = commit.filter(|_| reset.is_none() && !self.core.is_following())
             && let Err(error) = self.core.commit_offset(topic, group_name, queue, commit)
         {
             // The pull has begun, and the client commits again on its own within seconds.

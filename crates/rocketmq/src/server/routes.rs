@@ -1,4 +1,6 @@
 //! What the name server says, and what the broker says of itself: one cluster of one broker, which has every topic.
+//!
+//! In a cluster of nodes, the leader is that broker's master and the followers are its slaves.
 
 use junctionmq_core::TopicSpec;
 use serde_json::{Map, Value, json};
@@ -45,8 +47,12 @@ impl Batch<'_> {
     }
 
     fn broker_data(&self, quotes_keys: bool) -> String {
-        let (master, address) = (if quotes_keys { r#""0""# } else { "0" }, json!(self.state.route_address));
-        format!(r#"{{"brokerAddrs":{{{master}:{address}}},"brokerName":"{BROKER}","cluster":"{CLUSTER}"}}"#)
+        let (nodes, quote) = (self.state.rocketmq.brokers(), if quotes_keys { "\"" } else { "" });
+        let of_nodes = nodes.iter().filter_map(|node| Some((node.id, node.address_in(self.state.client.namespace())?)));
+        let alone = nodes.is_empty().then_some((0, &*self.state.route_address));
+        let addresses = of_nodes.chain(alone).map(|(id, address)| format!("{quote}{id}{quote}:{}", json!(address)));
+        let addresses = addresses.collect::<Vec<_>>().join(",");
+        format!(r#"{{"brokerAddrs":{{{addresses}}},"brokerName":"{BROKER}","cluster":"{CLUSTER}"}}"#)
     }
 
     pub fn topics(&mut self) -> Response {
@@ -61,8 +67,9 @@ impl Batch<'_> {
     pub fn broker_config(&self) -> Response {
         let (settings, options) = (self.state.rocketmq.settings(), self.state.client.options());
         let levels: Vec<_> = settings.delay_levels.iter().map(|level| format!("{}s", level.as_secs_f64())).collect();
+        let id = self.state.rocketmq.brokers().iter().find(|node| node.is_own).map_or(0, |own| own.id);
         let lines = [
-            format!("brokerClusterName={CLUSTER}\nbrokerName={BROKER}\nbrokerId=0"),
+            format!("brokerClusterName={CLUSTER}\nbrokerName={BROKER}\nbrokerId={id}"),
             format!("brokerIP1={}\nlistenPort={}", self.state.store_host.ip(), self.state.store_host.port()),
             "flushDiskType=SYNC_FLUSH\nenablePropertyFilter=true\nautoCreateSubscriptionGroup=true".to_owned(),
             format!("autoCreateTopicEnable={}", settings.auto_create_topics),

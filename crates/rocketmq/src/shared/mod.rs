@@ -44,6 +44,23 @@ impl Default for Settings {
     }
 }
 
+/// A node of a cluster, as routes show it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct BrokerNode {
+    /// 0 for the master.
+    pub id: usize,
+    /// Whether it is this node.
+    pub is_own: bool,
+    /// Each namespace that it serves, with the host and port for that.
+    pub addresses: Vec<(String, String)>,
+}
+
+impl BrokerNode {
+    pub(crate) fn address_in(&self, namespace: &str) -> Option<&str> {
+        self.addresses.iter().find(|(served, _)| served == namespace).map(|(_, address)| &**address)
+    }
+}
+
 /// RocketMQ's side of one broker. Give a clone to each of the broker's connections.
 #[derive(Clone)]
 pub struct RocketMq(Arc<Shared>);
@@ -51,6 +68,8 @@ pub struct RocketMq(Arc<Shared>);
 struct Shared {
     settings: Settings,
     registries: Mutex<HashMap<String, Arc<Mutex<Registry>>>>,
+    /// Empty for a lone broker.
+    brokers: Mutex<Arc<[BrokerNode]>>,
     /// Tells the ids that this run makes from those of others.
     run: u64,
     next_number: AtomicU64,
@@ -111,7 +130,17 @@ impl RocketMq {
     /// Starts with no clients.
     pub fn new(settings: Settings) -> Self {
         let run = RandomState::new().hash_one(0);
-        Self(Arc::new(Shared { settings, registries: Mutex::default(), run, next_number: AtomicU64::new(0) }))
+        let (registries, brokers, next_number) = Default::default();
+        Self(Arc::new(Shared { settings, registries, brokers, run, next_number }))
+    }
+
+    /// Has routes show these nodes of a cluster.
+    pub fn set_brokers(&self, nodes: Vec<BrokerNode>) {
+        *self.0.brokers.lock() = nodes.into();
+    }
+
+    pub(crate) fn brokers(&self) -> Arc<[BrokerNode]> {
+        self.0.brokers.lock().clone()
     }
 
     /// The latest conflict of each consumer group that has had one, oldest first: up to 256 for a namespace.
