@@ -1,0 +1,10 @@
+# Apache RocketMQ, or JunctionMQ over its protocol.
+junctionmq:
+  broker: rocketmq
+  address: ${NAMESRV_ADDR:127.0.0.1:9876}
+  accessKeyId: ${ROCKETMQ_ACCESS_KEY:}
+  accessKeySecret: ${ROCKETMQ_SECRET_KEY:}
+  retryInterval: 1s
+  publishers:
+    payments: { transactional: true }
+  subscribers: [order, stock, payment, report]
