@@ -9,6 +9,7 @@ mod cluster;
 mod front_end;
 mod life;
 mod port;
+mod relay;
 mod socket;
 mod stage;
 mod store;

@@ -13,8 +13,9 @@ use junctionmq_core::Broker;
 use junctionmq_rocketmq::Advertised;
 use tokio::sync::watch;
 use tokio::time::timeout;
-use tracing::{debug, info};
+use tracing::info;
 
+use super::relay::relay;
 use super::socket::Socket;
 use super::visitor::Visitor;
 use super::{Endpoint, front_end};
@@ -142,7 +143,7 @@ impl Stage {
                     return Box::pin(slave).await;
                 }
                 _ => match Box::pin(self.tunnel(&visitor)).await {
-                    Ok(tunnel) => return Box::pin(relay(socket, tunnel, &visitor)).await,
+                    Ok(tunnel) => return Box::pin(relay(socket, tunnel)).await,
                     // None of the client's bytes has gone anywhere yet.
                     Err(_) => _ = timeout(RETRY_PAUSE, acts.changed()).await,
                 },
@@ -172,12 +173,4 @@ impl Stage {
 /// A new node's copy is empty until its snapshot has come.
 fn has_namespace(app: &App, visitor: &Visitor) -> bool {
     app.broker.operator().namespace(&visitor.namespace).is_ok()
-}
-
-async fn relay(mut socket: Socket, mut tunnel: Stream, visitor: &Visitor) {
-    const BUFFER_BYTES: usize = 32 << 10;
-    let copied = tokio::io::copy_bidirectional_with_sizes(&mut socket, &mut tunnel, BUFFER_BYTES, BUFFER_BYTES).await;
-    if let Err(error) = copied {
-        debug!(peer = %visitor.peer, %error, "a relayed connection closed");
-    }
 }

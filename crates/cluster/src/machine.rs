@@ -158,8 +158,6 @@ impl Machine {
             EntryPayload::Blank => {}
             EntryPayload::Membership(membership) => point.membership = StoredMembership::new(Some(id), membership),
             EntryPayload::Normal(Records(batch)) => {
-                // A majority may have it before this node does, whose readers and checkpoint need it on disk.
-                self.store.written(batch.end()).await;
                 point.address = batch.end();
                 if let Some((broker, _)) = state.occupant.as_ref().filter(|(_, quorum)| quorum.leader().is_none()) {
                     broker.apply(batch).map_err(io::Error::other)?;
@@ -185,6 +183,10 @@ impl RaftStateMachine<Types> for Machine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((entry, responder)) = entries.try_next().await? {
+            // A majority may have a batch before this node does, whose readers and checkpoint need it on disk.
+            if let EntryPayload::Normal(Records(batch)) = &entry.payload {
+                self.store.written(batch.end()).await?;
+            }
             self.apply_one(&mut *self.state.lock().await, entry).await?;
             responder.into_iter().for_each(|responder| responder.send(()));
         }

@@ -76,6 +76,6 @@ impl Committer for Quorum {
     }
 
     fn needed_from(&self) -> Address {
-        self.store.ledger().base.as_ref().map_or(0, |base| base.address)
+        self.store.needed_from()
     }
 }

@@ -137,6 +137,8 @@ impl Writer {
 
     /// Drops the batches after `end`, which is 0 or the end of one. Nothing from there on may have been reclaimed.
     pub fn truncate(&mut self, end: Address) -> Result<(), WriteError> {
+        // If this must wait for room, no cover may vouch meanwhile for what it has cut off.
+        self.covered = Address::MAX;
         self.unless_failed(|writer| Self::resume(writer.catalog.clone(), end).map(|resumed| *writer = resumed))
     }
 

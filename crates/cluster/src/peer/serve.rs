@@ -4,16 +4,19 @@ use std::io;
 use std::time::Duration;
 
 use bytes::Bytes;
-use openraft::raft::TransferLeaderRequest;
+use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, TransferLeaderRequest};
 
 use super::handshake::Identity;
 use super::message::{Request, Response};
 use super::{Connection, Stream, within};
-use crate::node::Node;
+use crate::node::{Node, Running};
+use crate::types::Types;
 
 /// The host's keep-alive ends a connection whose peer has vanished, but only after hours. A link that is idle for
 /// this long is dialled again when it is needed.
 const IDLE_LIMIT: Duration = Duration::from_secs(15 * 60);
+
+const HEARTBEAT_PATIENCE: Duration = Duration::from_millis(30);
 
 /// A client that a follower passes on to the leader.
 pub struct Relayed {
@@ -21,6 +24,27 @@ pub struct Relayed {
     pub header: Bytes,
     /// The client's own bytes.
     pub stream: Stream,
+}
+
+/// openraft answers a heartbeat only once all earlier entries are synced. Behind one huge message or one slow sync,
+/// the leader would take this node for gone. So a heartbeat that Raft has seen is answered from what is on disk.
+async fn append(
+    Running { raft, store, .. }: &Running,
+    request: AppendEntriesRequest<Types>,
+) -> io::Result<AppendEntriesResponse<Types>> {
+    let (vote, previous, is_heartbeat) = (request.vote, request.prev_log_id, request.entries.is_empty());
+    let mut answer = std::pin::pin!(raft.append_entries(request));
+    if is_heartbeat {
+        if let Ok(answer) = tokio::time::timeout(HEARTBEAT_PATIENCE, &mut answer).await {
+            return answer.map_err(io::Error::other);
+        }
+        // Raft takes requests in order.
+        let still_follows = raft.with_raft_state(move |state| *state.vote_ref() == vote).await;
+        if still_follows.map_err(io::Error::other)? && store.has_synced(vote, previous) {
+            return Ok(AppendEntriesResponse::Success);
+        }
+    }
+    answer.await.map_err(io::Error::other)
 }
 
 impl Node {
@@ -43,7 +67,7 @@ impl Node {
         let running = self.running.get().filter(|_| caller.cluster == self.identity().cluster);
         let raft = &running.ok_or_else(|| io::Error::other("the node is starting"))?.raft;
         match request {
-            Request::Append(it) => raft.append_entries(it).await.map(Response::Appended).map_err(io::Error::other),
+            Request::Append(it) => append(self.running()?, it).await.map(Response::Appended),
             Request::Vote(it) => raft.vote(it).await.map(Response::Voted).map_err(io::Error::other),
             Request::PreVote(it) => raft.pre_vote(it).await.map(Response::Voted).map_err(io::Error::other),
             Request::HandOver(vote, successor, last) => {

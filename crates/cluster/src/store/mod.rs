@@ -24,7 +24,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 
-use crate::types::{Entry, Point, Records, Types, Vote};
+use crate::types::{Entry, LogId, Point, Records, Types, Vote};
 use file::{NodeFile, Step};
 use ledger::Ledger;
 
@@ -50,12 +50,24 @@ struct Shared {
     progress: watch::Sender<Progress>,
 }
 
-#[derive(Clone, Copy, Default)]
 struct Progress {
     /// The end of the last durable batch.
     written: Address,
+    /// The entries below this index are durable.
+    next_index: u64,
+    /// The address of the base that the node's file has.
+    needed_from: Address,
+    has_failed: bool,
     /// How many appends are not durable yet.
     open_appends: usize,
+}
+
+impl Progress {
+    /// For a ledger that is all on disk.
+    fn of(ledger: &Ledger) -> Self {
+        let needed_from = ledger.base.as_ref().map_or(0, |base| base.address);
+        Self { written: ledger.end(), next_index: ledger.next_index(), needed_from, has_failed: false, open_appends: 0 }
+    }
 }
 
 fn io_error(error: WriteError) -> io::Error {
@@ -74,7 +86,7 @@ impl Store {
         let ledger = folder::read_ledger(&replica, &mut file)?;
         file.save(&*disk)?;
         Ok(Self(Arc::new(Shared {
-            progress: watch::Sender::new(Progress { written: ledger.end(), open_appends: 0 }),
+            progress: watch::Sender::new(Progress::of(&ledger)),
             vote: Mutex::new(file.vote),
             replica: Mutex::new(replica),
             file: Mutex::new(file),
@@ -99,18 +111,26 @@ impl Store {
         self.0.ledger.lock()
     }
 
-    /// Makes appends durable for as long as it runs. It returns only if the disk fails.
+    /// Makes appends and purges durable for as long as it runs. It returns only if the disk fails.
     pub async fn write(&self) -> io::Error {
         loop {
             self.0.appended.notified().await;
             let (entries, callbacks) = std::mem::take(&mut *self.0.unwritten.lock());
             let last = entries.iter().rev().find_map(batch_of).map(|batch| batch.end());
-            if let Err(error) = self.with_room(move |shared| shared.write(&entries)).await {
+            let next_index = entries.last().map(|last| last.log_id.index + 1);
+            let saved = self.0.progress.borrow().needed_from;
+            let base = self.ledger().base.clone().filter(|base| base.address > saved);
+            let needed_from = base.as_ref().map_or(0, |base| base.address);
+            let write = move |shared: &Shared| shared.write(&entries).and_then(|()| shared.save_base(base.as_ref()));
+            if let Err(error) = self.with_room(write).await {
+                self.0.progress.send_modify(|progress| progress.has_failed = true);
                 return error;
             }
             last.into_iter().for_each(|end| self.ledger().trim(end));
             self.0.progress.send_modify(|progress| {
                 progress.written = last.unwrap_or(progress.written);
+                progress.next_index = next_index.unwrap_or(progress.next_index);
+                progress.needed_from = progress.needed_from.max(needed_from);
                 progress.open_appends -= callbacks.len();
             });
             callbacks.into_iter().for_each(|callback| callback.io_completed(Ok(())));
@@ -118,12 +138,33 @@ impl Store {
     }
 
     /// Waits until this node's own log has synced everything below `address`.
-    pub async fn written(&self, address: Address) {
-        self.0.progress.subscribe().wait_for(|progress| progress.written >= address).await.ok();
+    pub async fn written(&self, address: Address) -> io::Result<()> {
+        self.wait_for(|progress| progress.written >= address).await
     }
 
-    pub async fn drained(&self) {
-        self.0.progress.subscribe().wait_for(|progress| progress.open_appends == 0).await.ok();
+    pub async fn drained(&self) -> io::Result<()> {
+        self.wait_for(|progress| progress.open_appends == 0).await
+    }
+
+    async fn wait_for(&self, is_reached: impl Fn(&Progress) -> bool) -> io::Result<()> {
+        let mut progress = self.0.progress.subscribe();
+        let is_sound = progress.wait_for(|it| it.has_failed || is_reached(it)).await.is_ok_and(|it| !it.has_failed);
+        is_sound.then_some(()).ok_or_else(|| io::Error::other("the log could not be written"))
+    }
+
+    /// Whether this vote is the node's, and the log is on disk up to an entry.
+    pub fn has_synced(&self, vote: Vote, id: Option<LogId>) -> bool {
+        let next_index = self.0.progress.borrow().next_index;
+        let is_held = |id: LogId| {
+            let ledger = self.ledger();
+            id.index < next_index && (ledger.has(id) || ledger.base.as_ref().is_some_and(|base| base.id == id))
+        };
+        *self.0.vote.lock() == Some(vote) && id.is_none_or(is_held)
+    }
+
+    /// A start reads the log from here on.
+    pub fn needed_from(&self) -> Address {
+        self.0.progress.borrow().needed_from
     }
 
     /// Runs `work` off the runtime's threads, again and again until the disk has room for it.
@@ -170,10 +211,9 @@ impl Store {
 
     /// Drops the whole log for a snapshot at `base`. Unless that has no records, its files have arrived.
     pub async fn install(&self, base: Point) -> io::Result<()> {
-        self.drained().await;
-        self.ledger().restart(Some(base.clone()));
+        self.drained().await?;
         self.0.is_installing.store(true, Ordering::Release);
-        let written = base.address;
+        self.ledger().restart(Some(base.clone()));
         self.with_room(move |shared| {
             let step = if base.address > 0 { Step::Clearing } else { Step::Nothing };
             if step == Step::Nothing {
@@ -191,7 +231,7 @@ impl Store {
         })
         .await?;
         self.0.is_installing.store(false, Ordering::Release);
-        self.0.progress.send_modify(|progress| progress.written = written);
+        self.0.progress.send_replace(Progress::of(&self.ledger()));
         Ok(())
     }
 }
@@ -212,6 +252,17 @@ impl Shared {
             }
         }
         Ok(())
+    }
+
+    fn save_base(&self, base: Option<&Point>) -> io::Result<()> {
+        // An install saves its own base, together with the step that makes it true.
+        let Some(base) = base.filter(|_| !self.is_installing.load(Ordering::Acquire)) else { return Ok(()) };
+        self.save(|file| {
+            if file.base.as_ref().is_none_or(|saved| saved.id.index < base.id.index) {
+                file.base = Some(base.clone());
+                file.marks.retain(|mark| mark.log_id.index > base.id.index);
+            }
+        })
     }
 
     fn save(&self, change: impl FnOnce(&mut NodeFile)) -> io::Result<()> {

@@ -69,7 +69,7 @@ impl RaftLogStorage<Types> for Store {
     }
 
     async fn save_vote(&mut self, &vote: &Vote) -> io::Result<()> {
-        self.drained().await;
+        self.drained().await?;
         self.with_room(move |shared| shared.save(|file| file.vote = Some(vote))).await?;
         *self.0.vote.lock() = Some(vote);
         Ok(())
@@ -95,11 +95,11 @@ impl RaftLogStorage<Types> for Store {
 
     /// The batches go first. If a crash then leaves marks beyond a hole, the next start drops them.
     async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {
-        self.drained().await;
+        self.drained().await?;
         let index = last.map_or(0, |id| id.index + 1);
         self.ledger().truncate(index);
         let end = self.ledger().end();
-        self.0.progress.send_modify(|progress| progress.written = end);
+        self.0.progress.send_modify(|progress| (progress.written, progress.next_index) = (end, index));
         self.with_room(move |shared| {
             let replica = shared.replica.lock().clone();
             if replica.writer().lock().written() != end {
@@ -110,21 +110,15 @@ impl RaftLogStorage<Types> for Store {
         .await
     }
 
-    /// This only moves the base. The broker then reclaims the log below it, as far as its messages allow.
+    /// This only moves the base, and openraft sends no heartbeat until it returns. So the base is saved later, and
+    /// the broker then reclaims the log below it, as far as its messages allow.
     async fn purge(&mut self, id: LogId) -> io::Result<()> {
-        if self.ledger().base.as_ref().is_some_and(|base| base.id.index >= id.index) {
-            return Ok(());
+        let mut ledger = self.ledger();
+        if ledger.base.as_ref().is_none_or(|base| base.id.index < id.index) {
+            let base = ledger.point(id);
+            ledger.purge(base);
+            self.0.appended.notify_one();
         }
-        let base = self.ledger().point(id);
-        let saved = base.clone();
-        self.with_room(move |shared| {
-            shared.save(|file| {
-                file.base = Some(saved.clone());
-                file.marks.retain(|mark| mark.log_id.index > id.index);
-            })
-        })
-        .await?;
-        self.ledger().purge(base);
         Ok(())
     }
 }

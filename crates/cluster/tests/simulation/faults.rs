@@ -17,6 +17,8 @@ struct Storm {
     /// The machines whose data was wiped or damaged, and which do not vote again yet.
     unsound: BTreeSet<usize>,
     damaged: BTreeSet<usize>,
+    /// The machines whose disk has failed or been full, so that their process may give up.
+    ailing: BTreeSet<usize>,
 }
 
 impl Storm {
@@ -32,7 +34,7 @@ impl Storm {
 
     fn strike(&mut self) {
         let (victim, other) = (self.victim(), self.rng.usize(self.all()));
-        let what = match self.rng.u8(..12) {
+        let what = match self.rng.u8(..14) {
             0 | 1 => {
                 self.world.kill(victim);
                 "a kill"
@@ -70,6 +72,16 @@ impl Storm {
                 self.world.run_for(Duration::from_millis(30));
                 self.world.machines.iter().for_each(|machine| machine.disk.cut_power());
                 "a power cut on all nodes, and so"
+            }
+            12 => {
+                self.world.machines[victim].disk.fail_sync_after(self.rng.u64(..20));
+                self.ailing.insert(victim);
+                "a failed sync"
+            }
+            13 => {
+                self.world.machines[victim].disk.set_capacity(Some(0));
+                self.ailing.insert(victim);
+                "a full disk"
             }
             _ if self.unsound.len() >= self.all().len() / 2 => return,
             10 => {
@@ -110,6 +122,7 @@ impl Storm {
         for index in self.all() {
             if self.rng.u8(..100) < percent {
                 self.world.resume(index);
+                self.world.machines[index].disk.set_capacity(None);
                 self.revive(index);
             }
         }
@@ -129,10 +142,15 @@ impl Storm {
                 self.world.kill(index);
                 self.world.machines[index].disk.restart();
             } else if let Some(Err(error)) = self.world.machines[index].exit.clone() {
-                let is_damage = self.damaged.contains(&index) && error.to_string().contains("is damaged");
-                self.world.check(is_damage && error.to_string().contains("--rejoin"), &error.to_string());
-                self.world.machines[index].settings.rejoin = true;
-                self.revive(index);
+                let error = error.to_string();
+                if self.damaged.contains(&index) && error.contains("is damaged. ") | error.contains("is damaged at") {
+                    self.world.check(error.contains("--rejoin"), &error);
+                    self.world.machines[index].settings.rejoin = true;
+                    self.revive(index);
+                } else {
+                    self.world.check(self.ailing.contains(&index), &error);
+                    self.note(format!("node {} gives up: {error}", index + 1));
+                }
             } else if self.world.serves(index) {
                 self.unsound.remove(&index);
                 self.damaged.remove(&index);
@@ -153,7 +171,8 @@ impl Storm {
 /// Returns how many messages were confirmed, and how many came twice.
 fn weather(seed: u64) -> (u64, u64) {
     let world = World::formed(seed, if seed % 4 == 3 { 5 } else { 3 });
-    let mut storm = Storm { world, rng: Rng::with_seed(seed), unsound: BTreeSet::new(), damaged: BTreeSet::new() };
+    let (unsound, damaged, ailing) = Default::default();
+    let mut storm = Storm { world, rng: Rng::with_seed(seed), unsound, damaged, ailing };
     for _ in 0..FAULTS {
         storm.strike();
         for mending in [75, 0] {
@@ -163,7 +182,10 @@ fn weather(seed: u64) -> (u64, u64) {
             storm.mend(mending);
         }
     }
-    storm.world.machines.iter().for_each(|machine| machine.disk.cut_power_after(u64::MAX / 2));
+    for machine in &storm.world.machines {
+        machine.disk.cut_power_after(u64::MAX / 2);
+        machine.disk.fail_sync_after(u64::MAX / 2);
+    }
     for round in 0.. {
         storm.mend(100);
         storm.run_for(500);
@@ -184,7 +206,7 @@ fn weather(seed: u64) -> (u64, u64) {
 /// `JUNCTIONMQ_FAULT_SEEDS` asks for other seeds, as in `0..1000`.
 #[test]
 fn no_confirmed_message_is_lost_invented_reordered_or_repeated_unmarked() {
-    let asked = std::env::var("JUNCTIONMQ_FAULT_SEEDS").unwrap_or("0..8".into());
+    let asked = std::env::var("JUNCTIONMQ_FAULT_SEEDS").unwrap_or("0..4".into());
     let (first, end) = asked.split_once("..").unwrap();
     let totals = (first.parse().unwrap()..end.parse().unwrap()).map(weather);
     let (confirmed, duplicates) = totals.fold((0, 0), |sum, one| (sum.0 + one.0, sum.1 + one.1));

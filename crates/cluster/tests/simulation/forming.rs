@@ -137,6 +137,21 @@ fn a_leader_that_is_cut_off_confirms_nothing_and_steps_down() {
 }
 
 #[test]
+fn followers_whose_writes_stall_hold_up_confirms_and_do_not_depose_the_leader() {
+    let mut world = World::formed(1, 3);
+    let (leader, epoch) = (world.leader().unwrap(), world.post(0).epoch);
+    let followers = [(leader + 1) % 3, (leader + 2) % 3];
+    followers.iter().for_each(|index| world.machines[*index].disk.set_capacity(Some(0)));
+    world.run_for(Duration::from_secs(5));
+    let confirmed = world.account.lock().confirmed.len();
+    world.run_for(Duration::from_secs(5));
+    assert_eq!(world.account.lock().confirmed.len(), confirmed);
+    followers.iter().for_each(|index| world.machines[*index].disk.set_capacity(None));
+    world.audit();
+    assert_eq!(world.post(leader).epoch, epoch);
+}
+
+#[test]
 fn a_node_that_missed_more_than_the_log_keeps_catches_up_by_snapshot() {
     let (mut world, follower) = with_stopped_follower();
     world.run_for(Duration::from_secs(12));

@@ -81,7 +81,7 @@ class LeaderKillsTest {
     @Test
     @Timeout(300)
     void clientsCarryOnAndLoseNothingWhenTheLeaderIsKilled() throws Exception {
-        List<Flow> flows = List.of(activeMq(), rabbitMq(), rocketMq());
+        List<Flow> flows = List.of(rocketMq(), activeMq(), rabbitMq());
         for (int kills = 0; kills <= KILLS; kills++) {
             if (kills > 0) {
                 assertEquals(0, new ProcessBuilder("sh", "-c", System.getenv("BROKER_RESTART")).start().waitFor());
@@ -177,7 +177,8 @@ class LeaderKillsTest {
         opened.add(producer::shutdown);
         Sender sender = number -> failUnless(
                 producer.send(new Message("failover", bodyOf(number))).getSendStatus() == SendStatus.SEND_OK);
-        sender.send(0);
+        // This creates the topic, and has time to load the client's classes.
+        producer.send(new Message("failover", bodyOf(0)), 60_000);
         consumer.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         consumer.subscribe("failover", "*");
         consumer.registerMessageListener((MessageListenerConcurrently) (messages, context) -> {
