@@ -115,6 +115,8 @@ pub struct Lease {
     pub stopping: watch::Sender<Option<Instant>>,
     /// The brokers that were waiting to take over at the last look.
     pub standbys: watch::Sender<Vec<String>>,
+    /// Purges may have left rows.
+    pub must_sweep: bool,
     pub row_bytes: usize,
 }
 
@@ -123,6 +125,8 @@ pub struct Lease {
 pub enum Work<'a> {
     Renew,
     Tidy,
+    /// Deletes some of the rows that purges have left.
+    Sweep,
     /// Applies changes from the log of a folder.
     Apply {
         changes: &'a Changes,
@@ -168,6 +172,7 @@ impl Lease {
             outage,
             stopping,
             standbys,
+            must_sweep: true,
             row_bytes,
         }))
     }
@@ -213,8 +218,9 @@ impl Lease {
     pub async fn commit(&mut self, work: Work<'_>) -> Result<(), Error> {
         let after = match work {
             Work::Apply { changes, folder, .. } => Lock { folder, mark: changes.mark, ..self.lock.clone() },
-            Work::Renew | Work::Tidy => self.lock.clone(),
+            Work::Renew | Work::Tidy | Work::Sweep => self.lock.clone(),
         };
+        self.must_sweep |= matches!(work, Work::Apply { changes, .. } if !changes.abandoned.is_empty());
         let (mut patience, mut began) = (PATIENCE, None::<Instant>);
         loop {
             let tried = Instant::now();
@@ -262,13 +268,15 @@ impl Lease {
         };
         connection.patience = patience;
         let mut tx = self.begin(&mut connection, after);
+        let mut must_sweep = self.must_sweep;
         match work {
             Work::Renew => {}
+            Work::Sweep => must_sweep = write::sweep(&mut tx).await?,
             Work::Tidy => write::tidy(&mut tx, after.epoch).await?,
             Work::Apply { changes, formats, .. } => write::apply(&mut tx, changes, Source::Log, formats).await?,
         }
         self.end(tx).await?;
-        self.connection = Some(connection);
+        (self.connection, self.must_sweep) = (Some(connection), must_sweep);
         Ok(())
     }
 

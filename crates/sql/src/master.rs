@@ -19,6 +19,8 @@ use crate::{Error, Mode, Settings};
 const WINDOW_BYTES: usize = 16 << 20;
 /// In sync mode, what no confirm depends on is written this long after it is logged.
 const SYNC_WINDOW: Duration = Duration::from_secs(1);
+/// What a purge has left is deleted whenever there is nothing to write, and at least this often.
+const SWEEP_EVERY: Duration = Duration::from_millis(200);
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 
@@ -257,7 +259,7 @@ impl Writer {
     }
 
     async fn write_until_finished(&mut self) -> Result<(), Error> {
-        let (mut tidied, mut looked) = (Instant::now(), Instant::now());
+        let [mut tidied, mut looked, mut swept] = [Instant::now(); 3];
         // Without its master, which has been dropped, it lets the lease run out as a crash would.
         while !self.state.is_closed() {
             if tidied.elapsed() >= TIDY_EVERY {
@@ -268,7 +270,16 @@ impl Writer {
                 self.lease.look_for_standbys().await;
                 looked = Instant::now();
             }
-            match (self.next(), self.lease.until_renewal()) {
+            let next = if self.lease.must_sweep && swept.elapsed() >= SWEEP_EVERY {
+                Next::Wait(Duration::ZERO)
+            } else {
+                self.next()
+            };
+            match (next, self.lease.until_renewal()) {
+                (Next::Wait(_) | Next::Finish, _) if self.lease.must_sweep => {
+                    self.lease.commit(Work::Sweep).await?;
+                    swept = Instant::now();
+                }
                 (Next::Write(changes), _) => {
                     self.lease
                         .commit(Work::Apply { changes: &changes, folder: self.folder, formats: &self.formats })

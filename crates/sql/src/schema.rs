@@ -122,6 +122,13 @@ pub const LATE: Table = Table { name: "jmq_late", columns: LATE_COLUMNS, key_col
 pub const LANES: Table =
     Table { name: "jmq_lanes", columns: &[("queue_id", Big), ("lane", Int), ("next_offset", Big)], key_columns: 2 };
 
+/// Long runs of entries that are gone, and whose rows are still being deleted.
+pub const PURGES: Table = Table {
+    name: "jmq_purges",
+    columns: &[("queue_id", Big), ("lane", Int), ("first_offset", Big), ("last_offset", Big)],
+    key_columns: 4,
+};
+
 pub const PRODUCERS: Table =
     Table { name: "jmq_producers", columns: &[("hash", Big), ("last_sequence", Big), ("seen", Big)], key_columns: 1 };
 
@@ -145,7 +152,7 @@ pub const PARTS: Table =
     Table { name: "jmq_parts", columns: &[("owner", Big), ("part", Int), ("content", Bytes)], key_columns: 2 };
 
 /// The tables that hold a broker's state.
-pub const STATE: [&Table; 8] = [&OBJECTS, &MESSAGES, &ENTRIES, &LANES, &PRODUCERS, &AUDIT, &PARTS, &LATE];
+pub const STATE: [&Table; 9] = [&OBJECTS, &MESSAGES, &ENTRIES, &LANES, &PURGES, &PRODUCERS, &AUDIT, &PARTS, &LATE];
 
 const VIEWS: &str = "\
 CREATE OR REPLACE VIEW jmq_pending AS
@@ -155,7 +162,9 @@ CREATE OR REPLACE VIEW jmq_pending AS
   FROM jmq_entries e
   JOIN jmq_messages m ON m.number = e.number
   JOIN jmq_objects q ON q.id = e.queue_id AND q.kind <> 'cursor'
-  JOIN jmq_objects v ON v.id = COALESCE(q.vhost_id, q.id);
+  JOIN jmq_objects v ON v.id = COALESCE(q.vhost_id, q.id)
+  WHERE NOT EXISTS (SELECT 1 FROM jmq_purges p
+    WHERE p.queue_id = e.queue_id AND p.lane = e.lane AND e.lane_offset BETWEEN p.first_offset AND p.last_offset);
 
 CREATE OR REPLACE VIEW jmq_subscriptions AS
   SELECT v.name AS vhost, q.client_id, q.subscription AS name, q.topics, q.selector,

@@ -142,6 +142,9 @@ impl Store {
     /// Returns a projector that goes on from there, and the folder's id.
     pub(crate) async fn agree(&self, lease: &mut Lease) -> Result<(Projector, u64), Error> {
         let marker = self.fitting_marker(&lease.lock)?;
+        while lease.must_sweep {
+            lease.commit(Work::Sweep).await?;
+        }
         if let Some(marker) = marker.filter(|marker| marker.folder == lease.lock.folder) {
             let position = lease.lock.mark.position;
             match lease.keep_during(self.open_folder()).await {

@@ -8,7 +8,7 @@ use junctionmq_log::Address;
 use junctionmq_message::Formats;
 
 use crate::Error;
-use crate::schema::{AUDIT, ENTRIES, LANES, MESSAGES, OBJECTS, PARTS, PRODUCERS};
+use crate::schema::{AUDIT, ENTRIES, LANES, MESSAGES, OBJECTS, PARTS, PRODUCERS, PURGES};
 use crate::transaction::{Existing, Transaction, Value, list};
 
 /// The most runs in one condition, and the most numbers in one list.
@@ -35,6 +35,10 @@ pub async fn apply(
 ) -> Result<(), Error> {
     remove(tx, &changes.settled, &changes.released).await?;
     remove_unread(tx, &changes.settled_unread, &changes.kept).await?;
+    for run in &changes.abandoned {
+        let [first, last] = bounds(run).map(Value::from);
+        tx.insert(&PURGES, Existing::Keep, &[run.lane.0.into(), run.lane.1.into(), first, last]).await?;
+    }
     write_objects(tx, &changes.objects).await?;
     let (existing, seen) = match source {
         Source::Log => (Existing::Impossible, changes.mark.position),
@@ -81,9 +85,30 @@ pub async fn tidy(tx: &mut Transaction<'_>, epoch: u64) -> Result<(), Error> {
     tx.add(&format!("DELETE FROM jmq_parts WHERE NOT EXISTS ({message}) AND NOT EXISTS ({object})")).await
 }
 
+/// Deletes the first rows of an abandoned run. Returns `false` if there is none.
+pub async fn sweep(tx: &mut Transaction<'_>) -> Result<bool, Error> {
+    let key = list(PURGES.key());
+    let Some(row) = tx.rows(format!("SELECT {key} FROM jmq_purges ORDER BY {key} LIMIT 1")).await?.pop() else {
+        return Ok(false);
+    };
+    let (queue, lane, first, last) = (row.uint(0)?, row.int(1)? as u16, row.uint(2)?, row.uint(3)?);
+    tx.add(&format!("DELETE FROM jmq_purges WHERE ({key}) = ({queue}, {lane}, {first}, {last})")).await?;
+    if let Some(rest) =
+        remove_first(tx, &[Run { lane: (queue, lane), offsets: first..last + 1 }], &BTreeSet::new()).await?
+    {
+        tx.insert(&PURGES, Existing::Keep, &[queue.into(), lane.into(), rest.into(), last.into()]).await?;
+    }
+    Ok(true)
+}
+
+/// The first and the last offset, within what a column holds.
+fn bounds(run: &Run) -> [u64; 2] {
+    [run.offsets.start, run.offsets.end.saturating_sub(1)].map(|offset| offset.min(i64::MAX.cast_unsigned()))
+}
+
 fn within(runs: &[Run]) -> String {
-    let one = |Run { lane: (queue, lane), offsets }: &Run| {
-        let [first, last] = [offsets.start, offsets.end.saturating_sub(1)].map(|it| it.min(i64::MAX.cast_unsigned()));
+    let one = |run: &Run| {
+        let ((queue, lane), [first, last]) = (run.lane, bounds(run));
         format!("queue_id = {queue} AND lane = {lane} AND lane_offset BETWEEN {first} AND {last}")
     };
     runs.iter().map(one).collect::<Vec<_>>().join(" OR ")
@@ -110,23 +135,30 @@ async fn remove_unread(tx: &mut Transaction<'_>, mut runs: &[Run], kept: &BTreeS
         let count = runs.iter().take(RUNS).take_while(fits).count();
         // Either all of these fit one answer, or there is one that is gone through in steps.
         let mut some = runs.split_off(..count.max(1)).unwrap_or_default().to_vec();
-        loop {
-            let order = "ORDER BY queue_id, lane, lane_offset";
-            let query =
-                format!("SELECT number, lane_offset FROM jmq_entries WHERE {} {order} LIMIT {NUMBERS}", within(&some));
-            let rows = tx.rows(query).await?;
-            let Some(last) = rows.last().map(|row| row.uint(1)).transpose()? else { break };
-            let numbers: BTreeSet<_> = rows.iter().map(|row| row.uint(0)).collect::<Result<_, _>>()?;
-            if count > 0 || rows.len() < NUMBERS {
-                remove(tx, &some, &(&numbers - kept)).await?;
-                break;
-            }
-            let step = Run { lane: some[0].lane, offsets: some[0].offsets.start..last + 1 };
-            remove(tx, &[step], &(&numbers - kept)).await?;
-            some[0].offsets.start = last + 1;
+        while let Some(rest) = remove_first(tx, &some, kept).await? {
+            some[0].offsets.start = rest;
         }
     }
     Ok(())
+}
+
+/// Removes one answer's worth of entries. If a lone run may have more, returns the offset at which they start.
+async fn remove_first(tx: &mut Transaction<'_>, runs: &[Run], kept: &BTreeSet<Address>) -> Result<Option<u64>, Error> {
+    let order = "ORDER BY queue_id, lane, lane_offset";
+    let rows = tx
+        .rows(format!("SELECT number, lane_offset FROM jmq_entries WHERE {} {order} LIMIT {NUMBERS}", within(runs)))
+        .await?;
+    let numbers: BTreeSet<_> = rows.iter().map(|row| row.uint(0)).collect::<Result<_, _>>()?;
+    let released = &numbers - kept;
+    match (runs, rows.get(NUMBERS - 1)) {
+        ([run], Some(last)) => {
+            let rest = last.uint(1)? + 1;
+            remove(tx, &[Run { lane: run.lane, offsets: run.offsets.start..rest }], &released)
+                .await
+                .map(|()| Some(rest))
+        }
+        _ => remove(tx, runs, &released).await.map(|()| None),
+    }
 }
 
 async fn write_objects(tx: &mut Transaction<'_>, objects: &BTreeMap<u64, Option<ObjectRow>>) -> Result<(), Error> {

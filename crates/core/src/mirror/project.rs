@@ -17,6 +17,7 @@ use crate::model::keys::{Bucket, Key};
 use crate::model::object::Object;
 use crate::model::page::{Entries, Entry};
 use crate::model::pager::{PageKey, PageSource};
+use crate::model::queue::Queue;
 use crate::model::record::{CHANGES_RECORD, Change, MESSAGE_RECORD};
 use crate::model::snapshot::Row;
 use crate::model::topic::Role;
@@ -24,6 +25,8 @@ use crate::model::{Model, ObjectId, Position};
 
 /// The messages of this many stored entries are remembered, so that settling them needs no look-up.
 const REMEMBERED_ENTRIES: usize = if cfg!(test) { 16 } else { 1 << 17 };
+/// A run with more entries than this takes the rows too long to remove while publishers wait.
+const LONG_RUN: u64 = if cfg!(test) { 4 } else { 4096 };
 /// A record up to this size shares its allocation with others, and is copied so as not to keep those in memory.
 const SHARED_RECORD_BYTES: usize = 64 << 10;
 /// About what a row costs in memory beyond its bytes.
@@ -56,6 +59,16 @@ struct Lane {
     stored: BTreeMap<u64, Address>,
     /// The rows have this lane, or are about to.
     listed: bool,
+    /// A cursor goes back to offsets that it has had.
+    is_cursor: bool,
+}
+
+impl Lane {
+    fn new(queue: &Queue) -> Self {
+        let is_cursor = matches!(queue.role, Role::Cursor { .. });
+        let known_from = if is_cursor { u64::MAX } else { 0 };
+        Self { end: 0, known_from, stored: BTreeMap::new(), listed: false, is_cursor }
+    }
 }
 
 impl Projector {
@@ -66,10 +79,12 @@ impl Projector {
         let audit = outline.newest_audit.iter().map(|row| Row::Audit(row.end, &row.row));
         objects.chain(audit).try_for_each(|row| model.restore(row)).map_err(StoreError::new)?;
         model.set_mark(outline.mark);
-        let lane = |end| Lane { end, known_from: u64::MAX, stored: BTreeMap::new(), listed: true };
+        let lane = |(&id, &end): (&LaneId, &u64)| {
+            Some((id, Lane { end, known_from: u64::MAX, listed: true, ..Lane::new(model.queues.get(&id.0)?) }))
+        };
         Ok(Self {
+            lanes: outline.lane_ends.iter().filter_map(lane).collect(),
             model,
-            lanes: outline.lane_ends.iter().map(|(id, end)| (*id, lane(*end))).collect(),
             remembered: 0,
             entries: BTreeMap::new(),
             messages: BTreeMap::new(),
@@ -96,9 +111,9 @@ impl Projector {
 
     /// Whether anything has changed that a confirm may depend on. The rest can wait for the next time.
     pub fn is_due(&self) -> bool {
-        let Changes { settled, settled_unread, objects, returns, lane_ends, audit, .. } = &self.changes;
+        let Changes { settled, settled_unread, abandoned, objects, returns, lane_ends, audit, .. } = &self.changes;
         self.turned
-            || !(self.entries.is_empty() && settled.is_empty() && settled_unread.is_empty())
+            || !(self.entries.is_empty() && settled.is_empty() && settled_unread.is_empty() && abandoned.is_empty())
             || !(objects.is_empty() && returns.is_empty() && lane_ends.is_empty() && audit.is_empty())
     }
 
@@ -216,19 +231,16 @@ impl Projector {
 
     /// The lane of `at`, if its queue is durable.
     fn lane(&mut self, at: Position) -> Option<&mut Lane> {
-        let is_cursor = matches!(self.model.queues.get(&at.queue)?.role, Role::Cursor { .. });
-        let known_from = if is_cursor { u64::MAX } else { 0 };
-        let new = Lane { end: 0, known_from, stored: BTreeMap::new(), listed: false };
+        let new = Lane::new(self.model.queues.get(&at.queue)?);
         Some(self.lanes.entry((at.queue, at.lane)).or_insert(new))
     }
 
     fn place(&mut self, at: Position, entry: &Entry, is_lease: bool) {
         let Some(queue) = self.model.queues.get(&at.queue) else { return };
-        // Clients see the offsets of a stream, and a cursor goes back to offsets that it has had.
-        let (shows_offsets, is_cursor) = (queue.is_stream(), matches!(queue.role, Role::Cursor { .. }));
+        let shows_offsets = queue.is_stream();
         let (id, lane) = ((at.queue, at.lane), self.lane(at).expect("the queue exists"));
         lane.end = if is_lease { lane.end.max(at.offset + 1) } else { at.offset + 1 };
-        lane.known_from = lane.known_from.min(if is_cursor { u64::MAX } else { at.offset });
+        lane.known_from = lane.known_from.min(if lane.is_cursor { u64::MAX } else { at.offset });
         let end = lane.end;
         if shows_offsets {
             lane.listed = true;
@@ -258,14 +270,18 @@ impl Projector {
             }
         }
         self.changes.returns.extract_if(start..end, |_, _| true).for_each(drop);
-        for (offset, number) in lane.stored.extract_if(offsets.clone(), |_, _| true) {
-            self.remembered -= 1;
+        let known: Vec<_> = lane.stored.extract_if(offsets.clone(), |_, _| true).collect();
+        let unread = offsets.start..offsets.end.min(lane.known_from).max(offsets.start);
+        self.remembered -= known.len();
+        if (unread.end - unread.start).max(known.len() as u64) > LONG_RUN && !lane.is_cursor {
+            return self.changes.abandoned.push(Run { lane: id, offsets });
+        }
+        for (offset, number) in known {
             self.changes.released.insert(number);
             add_run(&mut self.changes.settled, Run { lane: id, offsets: offset..offset + 1 });
         }
-        if offsets.start < lane.known_from {
-            let offsets = offsets.start..offsets.end.min(lane.known_from);
-            add_run(&mut self.changes.settled_unread, Run { lane: id, offsets });
+        if !unread.is_empty() {
+            add_run(&mut self.changes.settled_unread, Run { lane: id, offsets: unread });
         }
     }
 

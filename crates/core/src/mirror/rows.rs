@@ -53,6 +53,8 @@ pub struct Changes {
     pub released: BTreeSet<Address>,
     /// More entries that are gone, whose messages must be looked up and released likewise.
     pub settled_unread: Vec<Run>,
+    /// Long runs that are gone for good. Their offsets are never used again, so they may be removed bit by bit.
+    pub abandoned: Vec<Run>,
     /// Messages that the new entries have, and that are therefore not released.
     pub kept: BTreeSet<Address>,
     /// Each object's new row, or `None` if it is gone with its lanes.

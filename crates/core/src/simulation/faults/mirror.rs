@@ -30,11 +30,7 @@ impl Tables {
     fn apply(&mut self, changes: Changes, is_listing: bool) {
         changes.settled.iter().for_each(|run| _ = self.remove(run));
         let unread: Vec<_> = changes.settled_unread.iter().flat_map(|run| self.remove(run)).collect();
-        for number in unread.into_iter().filter(|it| !changes.kept.contains(it)).chain(changes.released) {
-            if self.entries.values().all(|entry| entry.span.address != number) {
-                self.messages.remove(&number);
-            }
-        }
+        self.release(unread.into_iter().filter(|it| !changes.kept.contains(it)).chain(changes.released));
         for (id, row) in changes.objects {
             match row {
                 Some(row) => _ = self.outline.objects.insert(id, row.definition),
@@ -55,11 +51,21 @@ impl Tables {
         for (at, count) in changes.returns {
             self.entries.entry(at).and_modify(|entry| entry.returns = count);
         }
+        let abandoned: Vec<_> = changes.abandoned.iter().flat_map(|run| self.remove(run)).collect();
+        self.release(abandoned);
         self.outline.lane_ends.extend(changes.lane_ends);
         self.sequences.extend(changes.sequences);
         self.audit.extend(changes.audit);
         self.outline.newest_audit = self.audit.last().cloned().into_iter().collect();
         self.outline.mark = changes.mark;
+    }
+
+    fn release(&mut self, numbers: impl IntoIterator<Item = Address>) {
+        for number in numbers {
+            if self.entries.values().all(|entry| entry.span.address != number) {
+                self.messages.remove(&number);
+            }
+        }
     }
 
     /// Returns the messages of the entries that it removes.
