@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use junctionmq_core::Replica;
 use junctionmq_log::OsDisk;
 use serde_json::json;
 
@@ -29,8 +30,10 @@ impl Check {
         let shown = folder.display();
         let has_files = folder.read_dir().is_ok_and(|mut entries| entries.next().is_some());
         ensure!(has_files, "there is no data in {shown}; name the data folder with --data");
-        let report = junctionmq_core::check(Arc::new(OsDisk::open(&folder)?), junctionmq::formats(), self.salvage)?;
-        let (queues, messages) = (report.queues, report.messages);
+        let disk = Arc::new(OsDisk::open(&folder)?);
+        let is_node = Replica::is_on(&*disk)?;
+        let report = junctionmq_core::check(disk, junctionmq::formats(), self.salvage)?;
+        let (queues, messages) = (!is_node).then_some((report.queues, report.messages)).unzip();
         if self.json {
             let (problems, repairs) = (&report.problems, &report.repairs);
             print(json!({ "queues": queues, "messages": messages, "problems": problems, "repairs": repairs }))?;
@@ -38,11 +41,16 @@ impl Check {
             report.repairs.iter().try_for_each(|repair| print(format_args!("repaired: {repair}")))?;
             report.problems.iter().try_for_each(|problem| print(format_args!("damaged: {problem}")))?;
             if report.problems.is_empty() {
-                print(format_args!("{shown} is sound. Queues: {queues}. Messages: {messages}."))?;
+                let counts = queues.zip(messages).map(|(queues, all)| format!(" Queues: {queues}. Messages: {all}."));
+                print(format_args!("{shown} is sound.{}", counts.unwrap_or_default()))?;
             }
         }
-        let way_out = if self.salvage { "" } else { ", or copy it and run `junctionmq check --salvage`" };
-        ensure!(report.problems.is_empty(), "{shown} is damaged; restore it from a backup{way_out}");
+        let way_out = match (is_node, self.salvage) {
+            (true, _) => "start its node once with --rejoin",
+            (false, true) => "restore it from a backup",
+            (false, false) => "restore it from a backup, or copy it and run `junctionmq check --salvage`",
+        };
+        ensure!(report.problems.is_empty(), "{shown} is damaged; {way_out}");
         Ok(())
     }
 }

@@ -151,11 +151,13 @@ impl Node {
         let mut outcome = Ok(());
         if let Some((broker, quorum)) = machine.release().await {
             let mut closing = std::pin::pin!(broker.close());
-            outcome = match timeout(HANDOVER_TIMEOUT, &mut closing).await {
-                Ok(outcome) => outcome,
-                // It is only its checkpoint that takes so long.
-                Err(_) if quorum.leader().is_none() || entitlement(raft).is_some() => closing.await,
-                Err(_) => Ok(()),
+            outcome = loop {
+                match timeout(HANDOVER_TIMEOUT, &mut closing).await {
+                    Ok(outcome) => break outcome,
+                    Err(_) if quorum.is_proposing() => break Ok(()),
+                    // The checkpoint may take as long as it needs.
+                    Err(_) => {}
+                }
             };
             outcome = outcome.or_else(|cause| if quorum.has_ended() { Ok(()) } else { Err(cause) });
             broker.retire().await;

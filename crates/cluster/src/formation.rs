@@ -24,7 +24,7 @@ use crate::store::folder;
 use crate::types::{LeaderId, LogId, Membership, Point, StoredMembership, awaited, members_of, number_of, random};
 
 /// How long a founder waits for every node, once it has a majority.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_secs(5);
 /// A start counts as done once it has waited this long for other nodes.
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 

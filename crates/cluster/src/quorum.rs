@@ -22,11 +22,13 @@ pub struct Quorum {
     pub office: OnceLock<(Raft, LeaderId)>,
     /// The broker ended because its epoch did, and not on a fault.
     ended: AtomicBool,
+    /// A batch waits for the majority.
+    proposing: AtomicBool,
 }
 
 impl Quorum {
     pub fn new(store: Store) -> Self {
-        Self { store, office: OnceLock::new(), ended: AtomicBool::new(false) }
+        Self { store, office: OnceLock::new(), ended: AtomicBool::new(false), proposing: AtomicBool::new(false) }
     }
 
     pub fn leader(&self) -> Option<LeaderId> {
@@ -39,6 +41,10 @@ impl Quorum {
 
     pub fn has_ended(&self) -> bool {
         self.ended.load(Ordering::Acquire)
+    }
+
+    pub fn is_proposing(&self) -> bool {
+        self.proposing.load(Ordering::Acquire)
     }
 
     /// Returns whether the batch is known to be committed.
@@ -63,7 +69,10 @@ impl Quorum {
 impl Committer for Quorum {
     fn commit(&self, batch: Batch) -> Pin<Box<dyn Future<Output = Result<(), StoreError>> + Send + '_>> {
         Box::pin(async move {
-            if self.propose(batch).await {
+            self.proposing.store(true, Ordering::Release);
+            let is_committed = self.propose(batch).await;
+            self.proposing.store(false, Ordering::Release);
+            if is_committed {
                 return Ok(());
             }
             self.end();

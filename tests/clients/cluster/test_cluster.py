@@ -219,9 +219,12 @@ def test_a_wiped_node_and_a_damaged_one_each_come_back_with_one_command(cluster)
 
     damaged = next(it for it in cluster.nodes if it.role() == "follower" and it is not wiped)
     damaged.finish()
+    check = [binary("debug"), "check", "--data", damaged.data]
+    assert subprocess.check_output(check, text=True).endswith("is sound.\n")
     with max(damaged.data.glob("*.log")).open("r+b") as segment:
         segment.seek(1024 + 70)
         segment.write(b"damage")
+    assert "--rejoin" in subprocess.run(check, capture_output=True, text=True).stderr
     assert "--rejoin" in refusal(damaged)
     damaged.flags.append("--rejoin")
     damaged.start()

@@ -124,6 +124,7 @@ impl Store {
             let write = move |shared: &Shared| shared.write(&entries).and_then(|()| shared.save_base(base.as_ref()));
             if let Err(error) = self.with_room(write).await {
                 self.0.progress.send_modify(|progress| progress.has_failed = true);
+                callbacks.into_iter().for_each(|callback| callback.io_completed(Err(error.kind().into())));
                 return error;
             }
             last.into_iter().for_each(|end| self.ledger().trim(end));

@@ -115,8 +115,7 @@ impl Storm {
 
     /// Undoes each fault with this chance.
     fn mend(&mut self, percent: u8) {
-        if self.rng.u8(..100) < percent {
-            self.world.network.heal();
+        if self.rng.u8(..100) < percent && self.world.network.heal() {
             self.note("the network heals".into());
         }
         for index in self.all() {

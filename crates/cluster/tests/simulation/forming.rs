@@ -43,7 +43,7 @@ fn a_lone_broker_becomes_the_first_node_with_its_data_whichever_starts_first() {
     let mut world = World::new(1, 3);
     run_lone_broker(&world, 2);
     (0..2).for_each(|machine| world.start(machine));
-    world.run_for(Duration::from_secs(5));
+    world.run_for(Duration::from_secs(4));
     world.start(2);
     world.audit();
     world.stop(2);
@@ -149,6 +149,17 @@ fn followers_whose_writes_stall_hold_up_confirms_and_do_not_depose_the_leader() 
     followers.iter().for_each(|index| world.machines[*index].disk.set_capacity(None));
     world.audit();
     assert_eq!(world.post(leader).epoch, epoch);
+}
+
+#[test]
+fn a_leader_whose_last_batch_cannot_be_committed_still_stops() {
+    let mut world = World::formed(1, 3);
+    let leader = world.leader().unwrap();
+    (1..3).for_each(|step| world.machines[(leader + step) % 3].disk.set_capacity(Some(0)));
+    world.run_for(Duration::from_secs(5));
+    world.stop(leader);
+    world.machines.iter().for_each(|machine| machine.disk.set_capacity(None));
+    world.audit();
 }
 
 #[test]

@@ -46,10 +46,11 @@ impl Network {
         self.0.lock().cuts.insert(cut);
     }
 
-    pub fn heal(&self) {
+    /// Returns whether anything was cut.
+    pub fn heal(&self) -> bool {
         let mut state = self.0.lock();
-        state.cuts.clear();
         state.held.drain(..).for_each(Waker::wake);
+        !std::mem::take(&mut state.cuts).is_empty()
     }
 
     /// What was sent since the last call.
