@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use crate::backend::{Intake, Source};
 use crate::config::Entry;
-use crate::engine::{Dispatcher, Subscriber, Transactions};
+use crate::engine::{Dispatcher, Executors, Subscriber, Transactions};
 use crate::error::unknown_name;
 use crate::listener::{self, ExhaustedHandler, Listener};
 use crate::store::{self, AnyStore};
 use crate::tags::{Subscription, Tags, describe};
-use crate::transaction::AnyExecutor;
 use crate::{
     Client, Config, Delivery, Disposal, Error, ErrorKind, Executor, Exhausted, IntoAnswer, MemoryStore, OutcomeStore,
     Publisher, Result, properties,
@@ -23,7 +22,7 @@ pub struct ClientBuilder {
     config: Config,
     publishers: BTreeMap<String, Publisher>,
     subscribers: BTreeMap<String, Listeners>,
-    executors: BTreeMap<String, Box<dyn AnyExecutor>>,
+    executors: Executors,
     on_exhausted: Option<ExhaustedHandler>,
     store: Option<Arc<dyn AnyStore>>,
     mistake: Option<Error>,
@@ -38,7 +37,7 @@ struct Listeners {
 impl ClientBuilder {
     pub(crate) fn new(config: Config) -> Self {
         let publishers = config.publishers.iter().map(|(name, entry)| (name.clone(), Publisher::new(entry.clone())));
-        let (publishers, subscribers, executors) = (publishers.collect(), BTreeMap::new(), BTreeMap::new());
+        let (publishers, subscribers, executors) = (publishers.collect(), BTreeMap::new(), Executors::default());
         Self { config, publishers, subscribers, executors, on_exhausted: None, store: None, mistake: None }
     }
 
@@ -106,7 +105,7 @@ impl ClientBuilder {
 
     /// Registers an executor for [`Publisher::publish_in_transaction`], and for checks, under `id`.
     pub fn executor(mut self, id: &str, executor: impl Executor) -> Self {
-        let is_taken = self.executors.insert(id.to_owned(), Box::new(executor)).is_some();
+        let is_taken = self.executors.by_id.insert(id.to_owned(), Box::new(executor)).is_some();
         let fault = properties::fault_in_name(id).or(is_taken.then_some("is registered twice"));
         self.noting(
             fault

@@ -143,3 +143,17 @@ async fn a_java_service_can_join_our_group_and_we_get_its_messages() {
     client.shutdown().await.unwrap();
     assert!(deliveries.try_recv().is_err());
 }
+
+#[tokio::test]
+async fn an_exchange_of_the_java_librarys_that_the_broker_has_forgotten_is_made_again_its_way() {
+    let java = Java::connect("forgotten").await;
+    java.subscribe("java", "*").await;
+    let (client, _deliveries) = java.neighbour("").await;
+    java.channel.exchange_delete(java.exchange.as_str().into(), Default::default()).await.unwrap();
+    client.publisher("out").unwrap().publish(Message::new("PAY_ORDER", "")).await.unwrap();
+    let queue = java.subscribe("java", "*").await;
+    client.publisher("out").unwrap().publish(Message::new("PAY_ORDER", "teapot")).await.unwrap();
+    let got = java.channel.basic_get(queue.into(), Default::default()).await.unwrap().unwrap();
+    assert_eq!(got.data, b"teapot");
+    client.shutdown().await.unwrap();
+}

@@ -1,9 +1,12 @@
 //! What the YAML says, with its defaults.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::backend::Tls;
 
@@ -150,6 +153,8 @@ pub struct Broker {
     pub data: Option<PathBuf>,
     /// The name under which a process's clients share an embedded broker that is in memory.
     pub shared_as: Option<String>,
+    /// Whether each AMQP exchange was durable when a connection first found it.
+    pub durable_exchanges: Arc<Mutex<BTreeMap<String, bool>>>,
 }
 
 impl Broker {
@@ -173,6 +178,7 @@ impl Broker {
             outcome_store: None,
             data: None,
             shared_as: None,
+            durable_exchanges: Arc::default(),
         }
     }
 

@@ -117,12 +117,13 @@ impl Dispatcher {
     /// One worker.
     pub async fn work(self: Arc<Self>, handler: Arc<impl Handler>) {
         while let Some(job) = self.next().await {
-            if !job.ledger.begin() {
+            let Some(mut work) = job.ledger.begin() else {
                 self.release_key(&job);
                 continue;
-            }
+            };
             let step = handler.handle(&job).await;
-            job.ledger.end(matches!(step, Step::Settle).then_some(job.tag));
+            work.settled = matches!(step, Step::Settle).then_some(job.tag);
+            drop(work);
             match step {
                 Step::Settle | Step::Leave => self.release_key(&job),
                 Step::Wait(delivery, time) => drop(tokio::spawn(self.clone().hold(Job { delivery, ..job }, time))),

@@ -25,15 +25,27 @@ struct State {
     is_revoked: bool,
 }
 
+/// It ends when it is dropped, also by a worker that is cut off.
+pub(super) struct Work<'a> {
+    ledger: &'a Ledger,
+    pub settled: Option<u64>,
+}
+
+impl Drop for Work<'_> {
+    fn drop(&mut self) {
+        self.ledger.end(self.settled);
+    }
+}
+
 impl Ledger {
-    /// Says whether work on a delivery may begin. It may not once the broker will give it to someone else.
-    pub(super) fn begin(&self) -> bool {
+    /// Work on a delivery may not begin once the broker will give it to someone else.
+    pub(super) fn begin(&self) -> Option<Work<'_>> {
         let mut state = self.state.lock();
         state.running += usize::from(!state.is_revoked);
-        !state.is_revoked
+        (!state.is_revoked).then(|| Work { ledger: self, settled: None })
     }
 
-    pub(super) fn end(&self, settled: Option<u64>) {
+    fn end(&self, settled: Option<u64>) {
         let mut state = self.state.lock();
         let is_news = state.settled.is_empty() || state.is_revoked;
         state.running -= 1;

@@ -18,7 +18,7 @@ pub use ledger::{Ledger, Unsettled};
 pub use link::{Backoff, Running, keep_open};
 pub use outbox::{Outbox, Parcel, Pending, Route};
 pub use subscriber::Subscriber;
-pub use transactions::Transactions;
+pub use transactions::{Executors, Transactions};
 
 /// Runs the application's code. A panic becomes its text.
 async fn unwinding<T>(work: impl Future<Output = T>) -> Result<T, String> {

@@ -22,16 +22,19 @@ impl Handler for Subscriber {
     async fn handle(&self, job: &Job) -> Step {
         let (delivery, entry) = (&job.delivery, &self.outbox.entry);
         let listeners = self.listeners.get(delivery.topic()).map_or(&[][..], Vec::as_slice);
-        let Some((_, listener)) = listeners.iter().find(|(tags, _)| tags.matches(&delivery.tag)) else {
-            // The group wanted a retry when it first came, so that is not dropped with what it never asked for.
-            return match delivery.0.is_set_aside {
-                true => Box::pin(self.exhaust(job, "no listener takes its topic and tag any more".into())).await,
-                false => Step::Settle,
-            };
+        let listener = listeners.iter().find(|(tags, _)| tags.matches(&delivery.tag));
+        // Only what is known to be of no interest to the group is dropped.
+        let listener = match (listener, &delivery.0.damage) {
+            (_, Some(damage)) => Err(format!("it cannot be read: {damage}")),
+            (Some((_, listener)), None) => Ok(listener),
+            (None, None) if delivery.topic.is_empty() => Err("it names no topic".into()),
+            (None, None) if delivery.0.is_set_aside => Err("no listener takes its topic and tag any more".into()),
+            (None, None) => return Step::Settle,
         };
-        if let Some(damage) = &delivery.0.damage {
-            return Box::pin(self.exhaust(job, format!("it cannot be read: {damage}"))).await;
-        }
+        let listener = match listener {
+            Ok(listener) => listener,
+            Err(cause) => return Box::pin(self.exhaust(job, cause)).await,
+        };
         if delivery.0.due_ms != 0 {
             // RocketMQ would count the move as a retry.
             let may_move = !self.waits_in_place(delivery) && !entry.broker.kind.is_rocketmq();

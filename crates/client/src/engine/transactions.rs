@@ -26,12 +26,18 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 const KEPT_LONGER: Duration = Duration::from_secs(600);
 const COUNT_KEPT: Duration = Duration::from_secs(86_400);
 
+/// What a client's publishers share, since any of one group may be asked about another's transaction.
+#[derive(Default)]
+pub struct Executors {
+    pub by_id: BTreeMap<String, Box<dyn AnyExecutor>>,
+    /// The ids of the messages whose `execute` has not come to its end.
+    executing: Mutex<HashSet<String>>,
+}
+
 pub struct Transactions {
     outbox: Arc<Outbox>,
-    executors: Arc<BTreeMap<String, Box<dyn AnyExecutor>>>,
+    executors: Arc<Executors>,
     store: Arc<dyn AnyStore>,
-    /// The ids whose `execute` has not come to its end.
-    executing: Mutex<HashSet<String>>,
     /// How often this process has checked each of RocketMQ's half messages. The broker's own count includes checks
     /// that reached no one.
     checks: Mutex<Expiring<u32>>,
@@ -39,7 +45,7 @@ pub struct Transactions {
     is_open: RwLock<bool>,
 }
 
-struct Executing<'a>(&'a Transactions, String);
+struct Executing<'a>(&'a Executors, String);
 
 impl Drop for Executing<'_> {
     fn drop(&mut self) {
@@ -48,13 +54,8 @@ impl Drop for Executing<'_> {
 }
 
 impl Transactions {
-    pub fn new(
-        outbox: Arc<Outbox>,
-        executors: Arc<BTreeMap<String, Box<dyn AnyExecutor>>>,
-        store: Arc<dyn AnyStore>,
-    ) -> Arc<Self> {
-        let (executing, checks) = Default::default();
-        Arc::new(Self { outbox, executors, store, executing, checks, is_open: true.into() })
+    pub fn new(outbox: Arc<Outbox>, executors: Arc<Executors>, store: Arc<dyn AnyStore>) -> Arc<Self> {
+        Arc::new(Self { outbox, executors, store, checks: Mutex::default(), is_open: true.into() })
     }
 
     /// Waits for the transactions that have begun, and refuses later ones.
@@ -67,8 +68,8 @@ impl Transactions {
     }
 
     pub async fn run(&self, mut half: Envelope, parameter: Box<dyn Any + Send>) -> Result<TransactionReceipt> {
-        let Some(executor) = self.executors.get(&half.executor) else {
-            return Err(unknown_name("executor", &half.executor, self.executors.keys()).about(&half.into()));
+        let Some(executor) = self.executors.by_id.get(&half.executor) else {
+            return Err(unknown_name("executor", &half.executor, self.executors.by_id.keys()).about(&half.into()));
         };
         if let Some(expected) = executor.refuses(&*parameter) {
             let cause = format_args!("the executor {:?} takes a parameter of type {expected}", half.executor);
@@ -78,8 +79,8 @@ impl Transactions {
         if !*is_open {
             return Err(ErrorKind::Closed.because("the client has shut down").about(&half.into()));
         }
-        self.executing.lock().insert(half.id.clone());
-        let _executing = Executing(self, half.id.clone());
+        self.executors.executing.lock().insert(half.id.clone());
+        let _executing = Executing(&self.executors, half.id.clone());
         if !self.is_native() {
             half.due_ms = ms_after(self.outbox.entry.check_wait());
         }
@@ -110,7 +111,7 @@ impl Transactions {
 
     async fn check(&self, half: &Delivery) -> Outcome {
         let span = tracing::info_span!("check", executor = ?half.0.executor, id = ?half.id(), checks = half.checks());
-        let Some(executor) = self.executors.get(&half.0.executor) else {
+        let Some(executor) = self.executors.by_id.get(&half.0.executor) else {
             tracing::error!(parent: &span, executor = ?half.0.executor, delivery = ?half, "no executor has the id that a check names");
             return Outcome::Unknown;
         };
@@ -120,7 +121,7 @@ impl Transactions {
     /// The broker asks again after silence, and has its own place for what stays undecided.
     async fn answer_broker(&self, half: &Delivery) {
         let checks = self.checks.lock().get(half.id()).unwrap_or(0);
-        if self.executing.lock().contains(half.id()) || checks >= self.outbox.entry.check_limit() {
+        if self.executors.executing.lock().contains(half.id()) || checks >= self.outbox.entry.check_limit() {
             return;
         }
         let half = half.changed(|envelope| envelope.checks = checks);
@@ -139,7 +140,7 @@ impl Transactions {
             half.changed(|envelope| (envelope.checks, envelope.due_ms) = (checks, ms_after(entry.check_wait())))
         };
         // In this order, since a transaction records its outcome before it stops executing.
-        if self.executing.lock().contains(half.id()) {
+        if self.executors.executing.lock().contains(half.id()) {
             return Step::Wait(again(half.checks()), Duration::from_millis(100));
         } else if let Some(Some(Outcome::Commit | Outcome::Rollback)) =
             in_store(async { self.store.find(half.id()).await }).await

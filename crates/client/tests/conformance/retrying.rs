@@ -62,6 +62,7 @@ async fn a_panic_or_an_error_is_a_failure_and_the_worker_goes_on() {
     let scene = Scene::new().await;
     let mut exhausted = Inbox::new();
     let listener = |delivery: Delivery| async move {
+        assert_eq!(tracing::Span::current().metadata().unwrap().name(), "consume");
         assert!(text(&delivery) != "panic", "out of teapots");
         delivery.json::<u32>().map(|_| Answer::Commit)
     };

@@ -66,7 +66,7 @@ impl Scene {
             other => panic!("there is no back end called {other}"),
         };
         let section = format!(
-            "junctionmq:\n  broker: {backend}\n  {place}\n  exchange: shop_${{RUN}}\n  retryInterval: 1s\n  sendTimeout: 60s\n"
+            "junctionmq:\n  broker: {backend}\n  {place}\n  exchange: shop_${{RUN}}\n  retryInterval: 1s\n  sendTimeout: 60s\n  handshakeTimeout: 60s\n"
         );
         Self { topic: format!("ORDER_{run}"), section, run, folder, _turn: turn }
     }

@@ -20,6 +20,7 @@ impl Executor for Scripted {
     type Parameter = Script;
 
     async fn execute(&self, _: &Delivery, script: Script) -> Outcome {
+        assert_eq!(tracing::Span::current().metadata().unwrap().name(), "transaction");
         match script {
             Script::Say(outcome) => outcome,
             Script::Panic => panic!("the database is away"),
@@ -31,6 +32,7 @@ impl Executor for Scripted {
     }
 
     async fn check(&self, message: &Delivery) -> Outcome {
+        assert_eq!(tracing::Span::current().metadata().unwrap().name(), "check");
         self.0.send(message.clone()).unwrap();
         match message.property(&format!("check-{}", message.checks())) {
             Some("commit") => Outcome::Commit,

@@ -2,4 +2,5 @@
 
 mod access;
 mod outages;
+mod retention;
 mod support;

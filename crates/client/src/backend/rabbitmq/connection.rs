@@ -158,16 +158,25 @@ impl Connection {
         }
     }
 
-    /// Uses the entry's exchange as it is, because the Java library's is not durable and ours is.
+    /// Uses the entry's exchange as it is, because the Java library's is not durable and ours is. One that was found so
+    /// is made so again when a restart of the broker has removed it, or the Java services could not come back.
     pub async fn ensure_exchange(&mut self, entry: &Entry) -> Result<()> {
         let declare = ExchangeDeclare { exchange: &entry.exchange, kind: "topic", ..Default::default() };
+        let found = entry.broker.durable_exchanges.lock().get(&entry.exchange).copied();
+        let durable = found.unwrap_or(entry.durable_exchange);
         match self.attempt(CHANNEL, &ExchangeDeclare { passive: true, ..declare }).await? {
             Err(refusal) if refusal.is(ReplyCode::NotFound) => {
-                self.call(CHANNEL, &ExchangeDeclare { durable: entry.durable_exchange, ..declare }).await.map(drop)
+                self.call(CHANNEL, &ExchangeDeclare { durable, ..declare }).await.map(drop)
+            }
+            Ok(_) if found.is_none() => {
+                let refusal = self.attempt(CHANNEL, &ExchangeDeclare { durable, ..declare }).await?.err();
+                let differs = refusal.is_some_and(|refusal| refusal.mentions("arg 'durable'"));
+                entry.broker.durable_exchanges.lock().insert(entry.exchange.clone(), durable != differs);
+                Ok(())
             }
             // A user who may only publish cannot always look.
             Err(refusal) if refusal.is(ReplyCode::AccessRefused) => Ok(()),
-            found => Ok(found.map(drop)?),
+            other => Ok(other.map(drop)?),
         }
     }
 

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::dialect::{Request, qualified};
 use super::link::{Frame, Link, Listener};
 use crate::backend::socket::connect_any;
-use crate::config::{Address, Entry};
+use crate::config::{Address, Entry, Kind};
 use crate::engine::Backoff;
 use crate::message::unique_id;
 use crate::{Error, ErrorKind, Result};
@@ -127,7 +127,14 @@ impl Cluster {
             entry,
         };
         cluster.present_as(json!([]), json!([]));
-        cluster.find_brokers().await?;
+        // A broker that has just started takes a few seconds to register.
+        let deadline = Instant::now() + cluster.entry.broker.handshake_timeout;
+        while !cluster.find_brokers().await? && cluster.entry.broker.kind != Kind::Aliyun {
+            if Instant::now() > deadline {
+                return Err(ErrorKind::Unreachable.because("the name server answers, but knows no broker"));
+            }
+            sleep(SOON).await;
+        }
         Ok(Arc::new(cluster))
     }
 
@@ -157,20 +164,21 @@ impl Cluster {
         Ok(response)
     }
 
-    /// A cloud may keep its list of brokers to itself. They are then known only from routes.
-    async fn find_brokers(&self) -> Result<()> {
+    /// Says whether any is known. A cloud may keep its list to itself, and they are then known only from routes.
+    async fn find_brokers(&self) -> Result<bool> {
         let response = self.ask_name_server(&Request::new(CLUSTER)).await?;
         match parse::<ClusterData>(&response) {
             Ok(data) if response.code == SUCCESS && !data.broker_addr_table.is_empty() => {
                 self.addresses.lock().retain(|name, _| data.broker_addr_table.contains_key(name));
                 data.broker_addr_table.values().for_each(|broker| self.note(broker));
-                Ok(())
             }
-            _ => self.route(TEMPLATE_TOPIC, Duration::ZERO).await.map(drop).or_else(|error| match error.kind() {
-                ErrorKind::Refused => Ok(()),
-                _ => Err(error),
-            }),
+            _ if response.is_denial() && self.entry.broker.kind != Kind::Aliyun => {
+                let refusal = response.refusal().of_kind(ErrorKind::LoginRefused);
+                return Err(refusal.within("the name server refused the login"));
+            }
+            _ => drop(self.route(TEMPLATE_TOPIC, Duration::ZERO).await),
         }
+        Ok(!self.addresses.lock().is_empty())
     }
 
     /// A replica serves readers while its master is away.

@@ -9,6 +9,7 @@ use super::*;
 use crate::backend::rocketmq::cluster::Queue;
 use crate::backend::rocketmq::message;
 use crate::config::Entry;
+use crate::engine::Route;
 use crate::message::Envelope;
 use crate::{Config, Message};
 
@@ -82,7 +83,7 @@ fn a_send_has_the_sdks_fields_and_its_signature_covers_the_body() {
 
     let message = Message::new("PAY_ORDER", "two teapots").with_tag("PAID").with_key("order-7").with_order_key("k");
     let envelope = Envelope { due_ms: u64::MAX, ..Envelope::new(message, sdk_properties[3].1.into()) };
-    let ours = message::send(&entry, &envelope, false, &Queue { broker: "b".into(), id: 0 }, 0).unwrap();
+    let ours = message::send(&entry, &envelope, Route::Topic, &Queue { broker: "b".into(), id: 0 }, 0).unwrap();
     let fields = &header(&entry.broker, &ours)["extFields"];
     sdk_fields.iter().for_each(|(name, value)| assert_eq!(fields[name], *value));
     for (name, value) in sdk_properties {

@@ -33,10 +33,12 @@ fn nearest_level(wait: Duration) -> usize {
     levels.min_by_key(|(_, time)| time.abs_diff(wait)).map_or(1, |(level, _)| level)
 }
 
-/// `version` is that of the broker that gets it.
-pub fn send(entry: &Entry, envelope: &Envelope, is_half: bool, queue: &Queue, version: i32) -> Result<Request> {
+/// `version` is that of the broker that gets it. A retry or a dead letter is sent so only as a copy, when the broker no
+/// longer has the original.
+pub fn send(entry: &Entry, envelope: &Envelope, route: Route, queue: &Queue, version: i32) -> Result<Request> {
     let (broker, message, mut properties) = (&entry.broker, &envelope.message, String::new());
-    let group = qualified(broker, &entry.group);
+    let (group, mut topic) = (qualified(broker, &entry.group), qualified(broker, &message.topic));
+    let is_half = route == Route::Half;
     let mut add =
         |name: &str, value: &str| present(value).into_iter().for_each(|value| push(&mut properties, name, value));
     envelope.write_properties(&mut add);
@@ -66,14 +68,22 @@ pub fn send(entry: &Entry, envelope: &Envelope, is_half: bool, queue: &Queue, ve
         add(names::IMMUNITY_SECONDS, &seconds);
         add("CheckImmunityTimeInSeconds", if is_aliyun { &seconds } else { "" });
     }
+    // The broker dead-letters what is sent to a retry topic with a count above its limit.
+    let (retries, limit) =
+        if route == Route::DeadLetter { (envelope.retries.max(1), 0) } else { (envelope.retries, i32::MAX) };
+    let mut request = Request::new(SEND_V2);
+    if matches!(route, Route::Retry | Route::DeadLetter) {
+        add(names::RETRY_TOPIC, &std::mem::replace(&mut topic, format!("{RETRY_PREFIX}{group}")));
+        request = request.with("l", limit);
+    }
     let (body, flags) = pack(&message.body, entry.compress_over_bytes)?;
-    let request = Request::new(SEND_V2).with("a", group).with("b", qualified(broker, &message.topic));
+    let request = request.with("a", group).with("b", topic);
     let request = request.with("c", TEMPLATE_TOPIC).with("d", NEW_TOPIC_QUEUES).with("e", queue.id);
     let request =
         request.with("f", flags | if is_half { sys_flag::PREPARED } else { 0 }).with("g", now_ms()).with("h", 0);
     Ok(request
         .with("i", properties)
-        .with("j", 0)
+        .with("j", retries)
         .with("k", false)
         .with("m", false)
         .with("n", &queue.broker)

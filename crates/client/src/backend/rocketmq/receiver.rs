@@ -142,7 +142,11 @@ impl Receiver {
         self.cluster.present_as(json!([]), json!([consumer]));
         self.cluster.register().await?;
         for topic in self.topics.keys().filter(|topic| !topic.starts_with(RETRY_PREFIX)) {
-            for queue in self.cluster.route(topic, Duration::ZERO).await?.iter().flat_map(|queues| &queues.readable) {
+            let queues = self.cluster.route(topic, Duration::ZERO).await?;
+            if queues.is_none() {
+                tracing::warn!(topic, "the topic does not exist yet, and will be read once it does");
+            }
+            for queue in queues.iter().flat_map(|queues| &queues.readable) {
                 let place = (topic.clone(), queue.clone());
                 self.starts.insert(place.clone(), self.reader(&place).fix_start().await?);
             }

@@ -176,8 +176,7 @@ impl Sender {
             None => {
                 let queue = self.choose_queue(envelope, has_failed).await?;
                 let link = self.cluster.link(&self.cluster.address_of(&queue.broker)?).await?;
-                let request =
-                    message::send(entry, envelope, *route == Route::Half, &queue, link.version.load(Relaxed))?;
+                let request = message::send(entry, envelope, *route, &queue, link.version.load(Relaxed))?;
                 (link, request, Some(queue))
             }
         };
@@ -187,10 +186,18 @@ impl Sender {
         // The outbox has the say on time. This only ends the wait for a message that it has given up.
         let limit = entry.send_timeout.max(entry.broker.handshake_timeout);
         let mut response = link.call(&entry.broker, &request, limit).await.map_err(Failure::NotConfirmed)?;
-        if let Some(origin) = origin.filter(|_| response.code == TOO_LATE) {
-            let as_check =
-                message::follow_up(entry, &Envelope { is_set_aside: true, ..envelope.clone() }, origin, *route);
-            response = link.call(&entry.broker, &as_check, limit).await.map_err(Failure::NotConfirmed)?;
+        let second_way = match (origin, route, response.code) {
+            (Some(origin), _, TOO_LATE) => {
+                Some(message::follow_up(entry, &Envelope { is_set_aside: true, ..envelope.clone() }, origin, *route))
+            }
+            (Some(origin), Route::Retry | Route::DeadLetter, 1..) => {
+                let queue = Queue { broker: origin.broker_name.clone(), id: 0 };
+                Some(message::send(entry, envelope, *route, &queue, link.version.load(Relaxed))?)
+            }
+            _ => None,
+        };
+        if let Some(request) = second_way {
+            response = link.call(&entry.broker, &request, limit).await.map_err(Failure::NotConfirmed)?;
         }
         match (response.code, queue.filter(|_| *route == Route::Half)) {
             (SUCCESS, None) => Ok(None),
