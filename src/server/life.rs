@@ -35,6 +35,9 @@ pub(super) async fn run(
     let mut acceptors = JoinSet::new();
     let greeters = socket::greeters(config, &mut acceptors)?;
     let disk = open_disk(config)?;
+    if config.store.location.is_none() {
+        junctionmq_sql::refuse_working_copy(&*disk).map_err(store_error)?;
+    }
     let door = match config.cluster.settings()? {
         Some(settings) => Some(cluster::Door::open(config, settings).await?),
         None => None,
@@ -67,7 +70,6 @@ async fn run_alone(
     stage: &Stage,
     mut stop: watch::Receiver<()>,
 ) -> Result<(), Error> {
-    junctionmq_sql::refuse_working_copy(&*disk).map_err(store_error)?;
     let broker = Broker::open(disk, options).await.map_err(store_error)?;
     stage.lead(broker.clone());
     let failure = tokio::select! {

@@ -84,7 +84,7 @@ pub enum Error {
 impl Server {
     /// Opens the ports, recovers the data, and returns once clients are served. It blocks the calling thread till then.
     ///
-    /// A node of a cluster returns as soon as it waits for the others. Its `/healthz` tells when it serves.
+    /// A standby, or a node of a cluster, returns as soon as it waits. Its `/healthz` tells when it serves.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.validate()?;
         let (stop, stop_asked) = watch::channel(());

@@ -199,11 +199,15 @@ impl Master {
         Ok(pending.required)
     }
 
+    /// A tenth of the lease allows for clocks that run at different rates, and for a confirm's way to its socket.
+    fn has_lease(&self, state: &State) -> bool {
+        state.renewed.elapsed() < self.lease_length * 9 / 10
+    }
+
     /// Whether a batch may be committed ahead of the tables: no standby can have taken over, and the lag is in bounds.
     fn may_run_ahead(&self, state: &State) -> bool {
         let pending = self.shared.pending.lock();
-        // A tenth of the lease allows for clocks that run at different rates, and for the confirm's way to its socket.
-        state.renewed.elapsed() < self.lease_length * 9 / 10
+        self.has_lease(state)
             && pending.projector.size_bytes() < 2 * WINDOW_BYTES
             && pending.behind[0].is_none_or(|(since, _)| since.elapsed() < 2 * self.shared.window)
     }
@@ -221,6 +225,11 @@ impl Committer for Master {
                 |state: &State| state.written >= batch.end() || state.written >= required && self.may_run_ahead(state);
             self.wait_for(is_committed).await.map_err(StoreError::new)
         })
+    }
+
+    /// With no standby, consumers carry on through an outage.
+    fn is_sole(&self) -> bool {
+        self.has_lease(&self.state.borrow()) || self.outage.borrow().is_some() && self.standbys.borrow().is_empty()
     }
 
     fn needed_from(&self) -> Address {

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pika
+import pytest
 import requests
 from pika.adapters.blocking_connection import BlockingChannel
 
@@ -20,6 +21,8 @@ from databases import Database
 
 PERSISTENT = pika.BasicProperties(delivery_mode=2)
 TIMEOUT_S = 60
+ONE_SERVER = pytest.mark.parametrize("server", ["postgres"], indirect=True)
+"""For a test of what does not depend on the kind of database."""
 
 
 def until(condition: Callable[[], object], what: str) -> None:
@@ -106,7 +109,7 @@ class Rig:
         node.flags = [*store, *flags]
         self.nodes.append(node)
         self._stack.callback(shutil.rmtree, node.folder)
-        self._stack.callback(lambda: hasattr(node, "process") and node.kill())
+        self._stack.callback(node.kill)
         return node
 
     def master(self, *flags: str, url: str | None = None) -> Node:

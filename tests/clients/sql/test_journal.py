@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import requests
 
-from sql_rig import PERSISTENT, Rig, numbers, until
+from sql_rig import ONE_SERVER, PERSISTENT, Rig, numbers, until
 
 JOURNAL = ("--store-mode", "journal")
 NEVER_IN_TIME = (*JOURNAL, "--store-lag", "1h")
@@ -23,6 +23,7 @@ def test_a_message_consumed_in_time_is_never_inserted_and_a_stop_drains_the_rest
     assert rig.master().drain("orders") == numbers(990, 1000)
 
 
+@ONE_SERVER
 def test_the_lag_is_bounded_by_time_and_by_size(rig: Rig) -> None:
     timed = rig.master(*JOURNAL, "--store-lag", "200ms")
     timed.send("orders", ["waits"])
@@ -34,6 +35,7 @@ def test_the_lag_is_bounded_by_time_and_by_size(rig: Rig) -> None:
     until(lambda: rig.count("jmq_pending") > 10, "its size is reached")
 
 
+@ONE_SERVER
 def test_a_restart_writes_the_journal_that_a_crash_left(rig: Rig) -> None:
     broker = rig.master(*NEVER_IN_TIME)
     broker.send("orders", numbers(0, 100))
@@ -42,6 +44,7 @@ def test_a_restart_writes_the_journal_that_a_crash_left(rig: Rig) -> None:
     assert broker.drain("orders") == numbers(0, 100)
 
 
+@ONE_SERVER
 def test_an_outage_holds_publishers_back_once_the_lease_has_run_out(rig: Rig) -> None:
     broker = rig.master(*JOURNAL)
     channel, sent = broker.channel(), []
@@ -80,6 +83,7 @@ def test_a_returning_journal_is_handed_to_the_broker_that_took_over(rig: Rig) ->
     assert second.drain("orders") == []
 
 
+@ONE_SERVER
 def test_a_journal_that_cannot_be_handed_over_is_set_aside(rig: Rig) -> None:
     first = rig.master(*NEVER_IN_TIME)
     first.send("orders", ["only here"])

@@ -7,7 +7,7 @@ import pytest
 
 from brokers import HOST, pick_free
 from databases import PASSWORD, PORTS, USER, Database
-from sql_rig import PERSISTENT, Rig, output, until
+from sql_rig import ONE_SERVER, PERSISTENT, Rig, output, until
 
 
 def test_a_database_that_cannot_be_used_names_the_cause_and_not_the_password(rig: Rig) -> None:
@@ -52,6 +52,7 @@ def test_a_dba_makes_the_tables_for_a_user_who_may_not(rig: Rig) -> None:
     assert rig.count("jmq_pending") == 1
 
 
+@ONE_SERVER
 def test_a_working_copy_is_kept_from_another_database(rig: Rig) -> None:
     broker = rig.master()
     broker.send("orders", ["kept"])

@@ -8,7 +8,7 @@ import pika
 import pytest
 
 from brokers import java_classpath
-from sql_rig import PERSISTENT, Node, Rig, numbers, until
+from sql_rig import ONE_SERVER, PERSISTENT, Node, Rig, numbers, until
 
 BACKLOG = numbers(0, 5000)
 
@@ -76,6 +76,7 @@ def test_a_paused_master_confirms_nothing_more(rig: Rig) -> None:
         master.finish()
 
 
+@ONE_SERVER
 def test_an_outage_holds_a_publisher_back_and_loses_nothing(rig: Rig) -> None:
     broker = rig.master()
     channel = broker.channel()
@@ -106,6 +107,7 @@ def test_a_commit_whose_answer_was_lost_is_applied_once(rig: Rig) -> None:
     assert broker.store()["epoch"] == 1
 
 
+@ONE_SERVER
 def test_a_master_that_is_cut_off_lets_its_clients_go(rig: Rig) -> None:
     relay = rig.relay()
     master = rig.master("--store-lease", "1s", url=rig.server.url(rig.name, port=relay.port))

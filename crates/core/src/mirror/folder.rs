@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use junctionmq_log::{Address, Batch, Disk, Reader, is_log_file};
+use junctionmq_log::{Address, Batch, Disk, Reader};
 use junctionmq_message::codec;
 
 use super::project::Projector;
@@ -14,8 +14,8 @@ use crate::model::page::Entry;
 use crate::model::record::Change;
 use crate::model::{Model, ObjectId, Position};
 use crate::state::reads::limited;
-use crate::store::checkpoint::{self, Checkpoint};
-use crate::{Options, StoreError};
+use crate::store::checkpoint::Checkpoint;
+use crate::{Options, Replica, StoreError};
 
 /// One piece of a listing is about this large.
 const PIECE_BYTES: usize = if cfg!(test) { 4 << 10 } else { 4 << 20 };
@@ -23,7 +23,7 @@ const PIECE_BYTES: usize = if cfg!(test) { 4 << 10 } else { 4 << 20 };
 /// The names of the files that hold a broker's data. A folder that has none is new.
 pub fn data_files(disk: &dyn Disk) -> Result<Vec<String>, StoreError> {
     let mut names = disk.list().map_err(StoreError::new)?;
-    names.retain(|name| name == checkpoint::FILE || is_log_file(name));
+    names.retain(|name| Replica::owns(name));
     Ok(names)
 }
 
