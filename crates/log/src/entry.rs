@@ -41,7 +41,7 @@ impl EntryHeader {
     pub fn decode(address: Address, bytes: &[u8]) -> Option<Self> {
         let bytes = bytes.get(..ENTRY_HEADER_BYTES).filter(|bytes| bytes[8..16] == address.to_le_bytes())?;
         let mut fields = stamped(bytes)?;
-        Some(Self {
+        let header = Self {
             salt: fields.get_u64_le(),
             address: fields.get_u64_le(),
             synced: fields.get_u64_le(),
@@ -51,7 +51,8 @@ impl EntryHeader {
             payload_bytes: fields.get_u32_le(),
             ends_batch: (fields.get_u16_le() == RECORDS).then(|| fields.get_u16_le() & 1 != 0)?,
             payload_crc: fields.get_u32_le(),
-        })
+        };
+        is_reachable(&[header.synced, header.index]).then_some(header)
     }
 
     pub fn payload_address(&self) -> Address {
@@ -61,6 +62,12 @@ impl EntryHeader {
     pub fn end(&self) -> Address {
         self.payload_address() + u64::from(self.payload_bytes)
     }
+}
+
+/// Whether a log can have counted up to these addresses and indexes. A structure with any other is damaged, whatever
+/// its checksum says, and what passes can be added to without overflow.
+pub fn is_reachable(numbers: &[u64]) -> bool {
+    numbers.iter().all(|number| *number < 1 << 63)
 }
 
 /// Fills the last four bytes of a fixed-size structure with the checksum of the rest.

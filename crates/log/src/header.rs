@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut};
 
 use crate::{
     Address, DiskFile, disk,
-    entry::{stamp, stamped},
+    entry::{is_reachable, stamp, stamped},
 };
 
 /// Where a file's entries or records begin.
@@ -67,7 +67,14 @@ impl FileHeader {
         let code = fields.get_u32_le();
         let kinds = [FileKind::Segment, FileKind::Compacted, FileKind::Salvaged];
         let kind = kinds.into_iter().find(|&kind| kind as u32 == code)?;
-        Some(Self { kind, start, previous_end, next_index, salt, records })
+        is_reachable(&[previous_end, next_index]).then_some(Self {
+            kind,
+            start,
+            previous_end,
+            next_index,
+            salt,
+            records,
+        })
     }
 }
 
@@ -99,7 +106,8 @@ impl Cover {
     pub fn read(file: &dyn DiskFile, start: Address) -> io::Result<Option<Self>> {
         let bytes = read_slot(file, COVER_OFFSET, COVER_BYTES)?;
         let fields = stamped(&bytes).and_then(|fields| fields.strip_prefix(&start.to_le_bytes()));
-        Ok(fields.map(|mut fields| Self { synced: fields.get_u64_le(), sealed: fields.get_u32_le() & 1 != 0 }))
+        let cover = fields.map(|mut fields| Self { synced: fields.get_u64_le(), sealed: fields.get_u32_le() & 1 != 0 });
+        Ok(cover.filter(|cover| is_reachable(&[cover.synced])))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     Address, Disk, DiskFile, ReadError, Span,
     catalog::{LogFile, SCRATCH_SUFFIX},
     disk,
-    entry::{stamp, stamped},
+    entry::{is_reachable, stamp, stamped},
     frame::decode_record,
     header::{DATA_OFFSET, FileHeader},
 };
@@ -40,7 +40,7 @@ impl Slot {
     fn decode(bytes: &[u8]) -> Option<Self> {
         let mut fields = stamped(bytes)?;
         let (address, offset, len) = (fields.get_u64_le(), fields.get_u64_le(), fields.get_u32_le());
-        Some(Self { span: Span { address, len }, offset })
+        is_reachable(&[address]).then_some(Self { span: Span { address, len }, offset })
     }
 }
 

@@ -167,6 +167,26 @@ fn damage_under_a_later_entry_stops_the_start_with_its_place() {
 }
 
 #[test]
+fn a_number_that_no_log_reaches_is_damage_even_under_a_good_checksum() {
+    // The previous end and the next index in a file's header, the address in its cover, and an entry's index.
+    for (field, structure) in [(16, 0..52), (24, 0..52), (520, 512..532), (1048, 1024..1084)] {
+        let (disk, mut log) = fresh(0);
+        let records = commit(&mut log, &[100]);
+        log.writer.cover().unwrap();
+        let name = &log_files(&disk)[0];
+        let mut bytes = content(&disk, name);
+        bytes[field..][..8].fill(0xFF);
+        let checksum = crc32c::crc32c(&bytes[structure.clone()]);
+        bytes[structure.end..][..4].copy_from_slice(&checksum.to_le_bytes());
+        put(&disk, name, &bytes);
+
+        assert!(matches!(open_with(&disk, &TINY, 0), Err(RecoverError::Damaged { .. })), "byte {field}");
+        salvage(&disk, 0).unwrap();
+        assert_eq!(open_with(&disk, &TINY, 0).unwrap().1, records);
+    }
+}
+
+#[test]
 fn a_bad_last_batch_is_cut_whole_unless_it_was_covered() {
     for covered in [false, true] {
         let (disk, mut log) = fresh(0);
