@@ -93,7 +93,10 @@ pub(super) async fn serve(
         Protocol::RocketMqNameServer | Protocol::RocketMq | Protocol::RocketMqVip => {
             junctionmq_rocketmq::serve(socket, client, rocketmq, advertised).await;
         }
-        Protocol::RocketMqGrpc => junctionmq_rocketmq::serve_grpc(socket, client, rocketmq, advertised.host).await,
+        // Unboxed, the state of HTTP/2 would take room in the task of every other protocol's connection too.
+        Protocol::RocketMqGrpc => {
+            Box::pin(junctionmq_rocketmq::serve_grpc(socket, client, rocketmq, advertised.host)).await
+        }
         Protocol::Auto | Protocol::Http | Protocol::Metrics | Protocol::ConsoleRedirect => {}
     }
 }

@@ -5,8 +5,8 @@ use std::io;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::Instant;
 
-/// What an idle connection keeps of each buffer.
-pub const IDLE_BYTES: usize = 4 << 10;
+/// What an idle connection keeps of each buffer: enough for a handshake's frame, a heartbeat or a small command.
+pub const IDLE_BYTES: usize = 512;
 /// The most that one read takes, which bounds how long its batch holds the core.
 const MAX_READ_BYTES: usize = 256 << 10;
 
@@ -14,7 +14,7 @@ const MAX_READ_BYTES: usize = 256 << 10;
 pub struct Inbound<R> {
     reader: R,
     pub bytes: Vec<u8>,
-    /// Doubles each time that a read fills it.
+    /// Grows fourfold each time that a read fills it.
     read_bytes: usize,
     pub heard_at: Instant,
 }
@@ -33,7 +33,7 @@ impl<R: AsyncRead + Unpin> Inbound<R> {
             read => read?,
         };
         if count == self.read_bytes {
-            self.read_bytes = (count * 2).min(MAX_READ_BYTES);
+            self.read_bytes = (count * 4).min(MAX_READ_BYTES);
         }
         self.heard_at = Instant::now();
         Ok(count)

@@ -22,7 +22,8 @@ pub struct Connection {
     pub contact: Arc<Contact>,
     pub namespace: ObjectId,
     pub sessions: BTreeSet<SessionId>,
-    pub channels: BTreeMap<ChannelId, (ChannelLabel, Meter)>,
+    /// Boxed, because the tree makes room for eleven at once, and most connections have one.
+    pub channels: BTreeMap<ChannelId, Box<(ChannelLabel, Meter)>>,
     channels_listed: u64,
     /// The queues and exchanges that it publishes to, each with the time that it last did.
     pub destinations: BTreeMap<ObjectId, (Timestamp, Meter)>,
@@ -32,7 +33,7 @@ pub struct Connection {
 impl Connection {
     pub(super) fn record(&mut self, time: Timestamp, channel: ChannelId, subject: Subject, tally: &Tally) {
         self.meter.record(time, &tally.counts, &BRIEF);
-        if let Some((_, meter)) = self.channels.get_mut(&channel) {
+        if let Some((_, meter)) = self.channels.get_mut(&channel).map(Box::as_mut) {
             meter.record(time, &tally.counts, &BRIEF);
         }
         if let Subject::Exchange(id) | Subject::Direct(id) = subject {
@@ -117,11 +118,11 @@ impl Core {
             self.count_churn(namespace, Churn::ChannelOpened);
         }
         let connection = self.connection_mut(session)?;
-        let (label, _) = connection.channels.entry(id).or_insert_with(|| {
+        let listed = connection.channels.entry(id).or_insert_with(|| {
             connection.channels_listed += 1;
-            (ChannelLabel { number: connection.channels_listed, ..ChannelLabel::default() }, Meter::default())
+            Box::new((ChannelLabel { number: connection.channels_listed, ..ChannelLabel::default() }, Meter::default()))
         });
-        Some(label)
+        Some(&mut listed.0)
     }
 
     pub(in crate::state) fn unlist_channel(&mut self, session: SessionId, namespace: ObjectId, id: ChannelId) {

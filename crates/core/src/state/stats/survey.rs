@@ -128,7 +128,7 @@ impl Core {
         self.share_out();
         let channel = self.channels.get(&id)?;
         let connection = self.connection(channel.session)?;
-        let (label, meter) = connection.channels.get(&id)?;
+        let (label, meter) = &**connection.channels.get(&id)?;
         Some(ChannelReport {
             contact: connection.contact.clone(),
             label: label.clone(),
