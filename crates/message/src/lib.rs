@@ -5,6 +5,7 @@
 
 pub mod codec;
 mod envelope;
+mod json;
 mod value;
 mod view;
 

@@ -1,7 +1,5 @@
 //! Typed values: the union of AMQP's field types and JMS's property types.
 
-use std::fmt;
-
 use crate::codec::{Malformed, Put, Reader};
 
 /// How deep lists and tables may nest. Every decoder refuses more, so code may recurse over a [`Value`].
@@ -85,23 +83,6 @@ impl Value {
         }
     }
 
-    /// The value as JSON. Bytes become an array of numbers, and a number that JSON lacks becomes null.
-    pub fn to_json(&self) -> serde_json::Value {
-        match self {
-            Self::Null => serde_json::Value::Null,
-            Self::Bool(value) => (*value).into(),
-            Self::Time(seconds) => (*seconds).into(),
-            // Widening 0.1f32 would print 0.10000000149011612.
-            Self::F32(n) => n.to_string().parse::<f64>().ok().into(),
-            Self::F64(_) | Self::Decimal { .. } => self.as_float().into(),
-            Self::Char(_) | Self::Text(_) | Self::RawText(_) => self.to_string().into(),
-            Self::Bytes(bytes) => bytes.as_slice().into(),
-            Self::List(items) => items.iter().map(Self::to_json).collect(),
-            Self::Table(table) => table.iter().map(|(name, value)| (name, value.to_json())).collect(),
-            _ => self.as_int().into(),
-        }
-    }
-
     fn encode(&self, out: &mut Vec<u8>) {
         let mut tagged = |tag: u8, bytes: &[u8]| {
             out.push(tag);
@@ -166,18 +147,6 @@ impl Value {
 fn tagged_blob(out: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
     out.push(tag);
     out.put_blob(bytes);
-}
-
-/// The value for protocols whose properties are all text: text as it is, anything else as JSON.
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => f.write_str(text),
-            Self::RawText(bytes) => f.write_str(&String::from_utf8_lossy(bytes)),
-            Self::Char(unit) => f.write_str(&String::from_utf16_lossy(&[*unit])),
-            _ => self.to_json().fmt(f),
-        }
-    }
 }
 
 impl From<&str> for Value {

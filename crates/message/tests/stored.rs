@@ -51,6 +51,12 @@ proptest! {
     }
 
     #[test]
+    fn a_list_is_written_as_the_json_that_it_converts_to(value in value()) {
+        let list = Value::List(vec![value, Value::Null]);
+        prop_assert_eq!(list.to_string(), list.to_json().to_string());
+    }
+
+    #[test]
     fn envelopes_round_trip(has: [bool; 11], text: [String; 4], number: [u64; 3], body: Vec<u8>) {
         let death = Death {
             queue: &text[0],
@@ -128,4 +134,10 @@ fn bodies_become_text_or_json() {
     assert_eq!(Body::from_typed(b"a", None), Body::Bytes(b"a".into()));
     let map = Table::from([("z", Value::F32(0.1)), ("a", Value::Char(0x4e2d)), ("b", Value::Bytes(vec![1, 255]))]);
     assert_eq!(Body::Map(map).into_bytes(), r#"{"z":0.1,"a":"中","b":[1,255]}"#.as_bytes());
+}
+
+#[test]
+fn a_repeated_name_has_its_first_value_in_json_too() {
+    let table = Value::Table(Table::from([("a", 1), ("\"", 2), ("a", 3)]));
+    assert_eq!(table.to_string(), r#"{"a":1,"\"":2}"#);
 }

@@ -149,10 +149,13 @@ fn read_xml(text: &str) -> Result<Table, String> {
 }
 
 fn write_json(map: &Table) -> String {
-    let entry = |(name, value): (&str, &Value)| match (element(value), value.to_json()) {
-        (("string", text), _) => json!({ "string": [name, text] }),
-        ((element, _), plain @ (Json::Bool(_) | Json::Number(_))) => json!({ "string": name, element: plain }),
-        ((element, text), _) => json!({ "string": name, element: text }),
+    let entry = |(name, value): (&str, &Value)| match element(value) {
+        ("string", text) => json!({ "string": [name, text] }),
+        (element @ "byte-array", text) => json!({ "string": name, element: text }),
+        (element, text) => match value.to_json() {
+            plain @ (Json::Bool(_) | Json::Number(_)) => json!({ "string": name, element: plain }),
+            _ => json!({ "string": name, element: text }),
+        },
     };
     let map = match Vec::from_iter(map.iter().map(entry)).as_slice() {
         [] => json!(""),
