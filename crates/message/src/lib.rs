@@ -6,6 +6,7 @@
 pub mod codec;
 mod envelope;
 mod json;
+pub mod property;
 mod value;
 mod view;
 

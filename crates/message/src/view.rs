@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use crate::{FormatId, Message, Table, Value};
+use crate::{FormatId, Message, Table, Value, property};
 
 /// Why a message cannot be shown in another protocol. It becomes the cause of a dead letter.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -26,7 +26,7 @@ pub trait Format: Send + Sync {
     /// Reads what a topic indexes the message by. A format that can do so without the whole view should.
     fn keys<'a>(&self, message: &Message<'a>) -> Keys<'a> {
         let view = self.view(message).unwrap_or_default();
-        let words = view.properties.get("KEYS").map(|keys| keys.to_string().into());
+        let words = view.properties.get(property::KEYS).map(|keys| keys.to_string().into());
         Keys { id: view.id.map(Cow::from), words }
     }
 }
@@ -62,7 +62,7 @@ impl std::fmt::Debug for Formats {
 /// The headers that protocols have in common. Tag, priority, expiry, persistence and group are in the envelope.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct View {
-    /// The sender's id for the message.
+    /// The sender's id for the message. A format that can [repeat](crate::Envelope::repetition) gives each copy its own.
     pub id: Option<String>,
     /// The id of the request that this answers.
     pub correlation_id: Option<String>,

@@ -1,12 +1,10 @@
 //! Shows a stored OpenWire message to selectors and to other protocols.
 
+use junctionmq_message::property::GROUP_SEQUENCE;
 use junctionmq_message::{Body, Envelope, Format, FormatId, Message, ReplyTo, TranslateError, View};
 
 use crate::stored;
 use crate::wire::{self, Destination, DestinationKind, MessageId, MessageKind, Text};
-
-/// The property that stands for the header `group_sequence`.
-pub(crate) const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 
 /// The reader of messages that OpenWire clients sent.
 #[derive(Debug, Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use junctionmq_message::{Body, Format, FormatId, Keys, Message, ReplyTo, TranslateError, Value, View};
+use junctionmq_message::{Body, Format, FormatId, Keys, Message, ReplyTo, TranslateError, Value, View, property};
 
 use super::outbound::{Marks, annotate};
 use super::stored_properties;
@@ -35,7 +35,7 @@ impl Format for AmqpFormat {
 
     fn keys<'a>(&self, message: &Message<'a>) -> Keys<'a> {
         let properties = stored_properties(message.properties).unwrap_or_default();
-        let words = properties.headers.and_then(|headers| headers.get("KEYS")).map(|keys| match keys {
+        let words = properties.headers.and_then(|headers| headers.get(property::KEYS)).map(|keys| match keys {
             Field::String(bytes) => borrowed_text(bytes),
             other => Value::from(other).to_string().into(),
         });

@@ -1,8 +1,9 @@
 //! From a publish to what is stored: the envelope, and the properties without what no receiver should get.
 
+use junctionmq_message::property::{GROUP, GROUP_SEQUENCE};
 use junctionmq_message::{Envelope, Expiry, FormatId, Schedule};
 
-use super::{BCC, CC, DELIVER_AFTER, GROUP, GROUP_SEQUENCE, Rewriter};
+use super::{BCC, CC, DELIVER_AFTER, Rewriter};
 use crate::wire::{Field, Properties, SHORT_STRING_MAX_BYTES};
 
 /// Ten years, which is also RabbitMQ's longest `expiration`.
@@ -52,7 +53,7 @@ fn routing_keys<'a>(header: &str, value: Field<'a>) -> Result<Vec<&'a str>, Stri
 fn schedule(delay: Field<'_>) -> Result<Option<Schedule<'static>>, String> {
     match milliseconds(delay).map(u64::try_from) {
         Some(Ok(0) | Err(_)) => Ok(None),
-        Some(Ok(delay_ms @ ..=MAX_WAIT_MS)) => Ok(Some(Schedule { delay_ms, ..Default::default() })),
+        Some(Ok(delay_ms @ ..=MAX_WAIT_MS)) => Ok(Some(Schedule::after_ms(delay_ms))),
         _ => Err(format!("invalid header '{DELIVER_AFTER}': expected a number of milliseconds up to {MAX_WAIT_MS}")),
     }
 }

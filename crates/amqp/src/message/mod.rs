@@ -20,8 +20,6 @@ use crate::wire::{Properties, TableBuf};
 
 const CC: &str = "CC";
 const BCC: &str = "BCC";
-const GROUP: &str = "JMSXGroupID";
-const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 const DELIVER_AFTER: &str = "x-deliver-after";
 const DELAY: &str = "x-delay";
 

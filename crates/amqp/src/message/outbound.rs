@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use junctionmq_core::{Delivery, QueueKind};
 use junctionmq_message::{
-    Death, DeathReason, Envelope, Expiry, Format, Message, ReplyTo, Timestamp, TranslateError, View,
+    Death, Envelope, Expiry, Format, Message, ReplyTo, Timestamp, TranslateError, View, property,
 };
 
 use super::inbound::{MAX_WAIT_MS, milliseconds};
-use super::{DELAY, DELIVER_AFTER, GROUP, Rewriter, stored_properties};
+use super::{DELAY, DELIVER_AFTER, Rewriter, stored_properties};
 use crate::wire::{Field, FieldTable, Properties, SHORT_STRING_MAX_BYTES, TableBuf};
 
 const DEATHS: &str = "x-death";
@@ -90,7 +90,7 @@ fn push_deaths(out: &mut TableBuf, deaths: &[Death<'_>]) {
     let tables: Vec<_> = deaths.iter().map(death_table).collect();
     out.push_array(DEATHS, tables.iter().map(|table| Field::Table(table.as_table())));
     for ([exchange, queue, why], death) in [(FIRST_DEATH, first), (LAST_DEATH, last)] {
-        out.push(exchange, death.exchange).push(queue, death.queue).push(why, reason(death));
+        out.push(exchange, death.exchange).push(queue, death.queue).push(why, death.reason.name());
     }
 }
 
@@ -98,7 +98,7 @@ fn death_table(death: &Death<'_>) -> TableBuf {
     let mut table = TableBuf::default();
     table
         .push("count", long(death.count))
-        .push("reason", reason(death))
+        .push("reason", death.reason.name())
         .push("queue", death.queue)
         .push("time", Field::Timestamp(death.time / 1000))
         .push("exchange", death.exchange)
@@ -110,15 +110,6 @@ fn death_table(death: &Death<'_>) -> TableBuf {
         table.push("cause", cause);
     }
     table
-}
-
-fn reason(death: &Death<'_>) -> &'static str {
-    match death.reason {
-        DeathReason::Rejected => "rejected",
-        DeathReason::Expired => "expired",
-        DeathReason::Overflow => "maxlen",
-        DeathReason::DeliveryLimit => "delivery_limit",
-    }
 }
 
 /// The encoded properties and the body that an AMQP sender would have given a message of another `format`.
@@ -141,12 +132,8 @@ fn properties_of(mut view: View, envelope: &Envelope<'_>, now: Timestamp) -> Res
     }
     drop(names);
     if let Some(group) = envelope.group {
-        view.properties.insert(GROUP, group);
+        view.properties.insert(property::GROUP, group);
     }
-    let id = match (view.id, envelope.repetition) {
-        (Some(id), copy @ 1..) => Some(format!("{id}:{copy}")),
-        (id, _) => id,
-    };
     let reply_to = view.reply_to.map(|address| match address {
         ReplyTo::Queue(queue) => queue,
         // Spring AMQP reads `exchange/key` as an address.
@@ -158,7 +145,7 @@ fn properties_of(mut view: View, envelope: &Envelope<'_>, now: Timestamp) -> Res
         content_type: short(&view.content_type, "x-content-type", &mut headers),
         correlation_id: short(&view.correlation_id, "x-correlation-id", &mut headers),
         reply_to: short(&reply_to, "x-reply-to", &mut headers),
-        message_id: short(&id, "x-message-id", &mut headers),
+        message_id: short(&view.id, "x-message-id", &mut headers),
         kind: short(&view.kind, "x-type", &mut headers),
         headers: Some(headers.as_table()).filter(|table| !table.as_bytes().is_empty()),
         delivery_mode: Some(1 + u8::from(envelope.persistent)),

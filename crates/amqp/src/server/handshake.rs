@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use junctionmq_connection::Link;
 use junctionmq_core::{Client, Credentials, Identity, LoginError};
-
 use junctionmq_message::Table;
 
 use super::established::Established;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use junctionmq_amqp::AmqpFormat;
-use junctionmq_amqp::wire::method::{BasicGet, BasicReject};
+use junctionmq_amqp::wire::method::{BasicConsume, BasicGet, BasicReject};
 use junctionmq_amqp::wire::{Properties, TableBuf};
 use junctionmq_core::{Broker, Credentials, DEAD_LETTER_QUEUE, Pacing, Target};
 use junctionmq_log::MemoryDisk;
 use junctionmq_message::codec::Reader;
 use junctionmq_message::{
-    Body, Envelope, Expiry, Format, FormatId, Message, ReplyTo, Table, TranslateError, Value, View,
+    Body, Envelope, Expiry, Format, FormatId, Message, ReplyTo, Schedule, Table, TranslateError, Value, View,
 };
 
 use crate::support::{Peer, broker_on, client, method};
@@ -24,7 +24,7 @@ impl Format for Foreign {
 
     fn view(&self, message: &Message<'_>) -> Result<View, TranslateError> {
         Ok(View {
-            id: Some("ID:1".into()),
+            id: Some(format!("ID:{}", message.envelope.repetition.max(1))),
             correlation_id: Some("c".repeat(256)),
             reply_to: Some(ReplyTo::Queue("答复".into())),
             sent: Some(1_700_000_000_999),
@@ -89,6 +89,24 @@ async fn foreign_message_arrives_as_an_amqp_sender_would_have_sent_it() {
     };
     assert_eq!(content.properties(), expected);
     assert_eq!(content.1, r#"{"字":"字"}"#.as_bytes());
+}
+
+#[tokio::test]
+async fn each_copy_of_a_repeating_message_has_the_id_that_its_format_gives() {
+    let broker = holding(&[]).await;
+    let mut session = broker.operator().session::<()>("/").unwrap();
+    let channel = session.lock().open_channel(Pacing::Prefetch).unwrap();
+    let schedule = Some(Schedule { period_ms: 1, repeat: 1, ..Schedule::default() });
+    let envelope = Envelope { format: Foreign.id(), schedule, ..Envelope::default() };
+    let message = Message { envelope, properties: &[0], body: b"" };
+    session.lock().publish(channel, &[Target::Queue("q")], message, None).unwrap();
+
+    let mut peer = Peer::open(&broker).await;
+    peer.call(&BasicConsume { queue: "q", ..Default::default() }, "basic.consume-ok").await;
+    for id in ["ID:1", "ID:2"] {
+        peer.expect(&["basic.deliver"]).await;
+        assert_eq!(peer.content().await.properties().message_id, Some(id.as_bytes()));
+    }
 }
 
 #[tokio::test]

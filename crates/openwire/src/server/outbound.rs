@@ -5,10 +5,11 @@
 use junctionmq_connection::Link;
 use junctionmq_core::{Delivery, Options};
 use junctionmq_jms as jms;
+use junctionmq_message::property::{GROUP, GROUP_SEQUENCE};
 use junctionmq_message::{FormatId, Message as Stored, Table, TranslateError, Value};
 
 use super::destinations::{is_readable, spell};
-use crate::format::{GROUP_SEQUENCE, id_of_copy, unreadable};
+use crate::format::{id_of_copy, unreadable};
 use crate::stored;
 use crate::wire::{self, Command, Encoder, Message, MessageId, ProducerId, Text, WireError, typed};
 
@@ -86,7 +87,7 @@ fn translated(stored: &Stored, number: u64, options: &Options) -> Result<Message
     if content.len() > options.max_message_bytes + size_of::<i32>() {
         return Err(unfit(format_args!("its body would take {} bytes, over the size limit", content.len())));
     }
-    view.properties.remove("JMSXGroupID");
+    view.properties.remove(GROUP);
     let group_sequence = view.properties.remove(GROUP_SEQUENCE).as_ref().and_then(Value::as_int);
     // In ActiveMQ this STOMP header is a property like any other.
     if let Some(content_type) = view.content_type.filter(|_| stored.envelope.format == FormatId::STOMP) {

@@ -14,16 +14,12 @@ pub(super) fn translate<'a>(
     limit_bytes: usize,
 ) -> Result<Content<'a>, TranslateError> {
     let (envelope, view, body) = (&message.envelope, format.view(message)?, format.body(message, limit_bytes)?);
-    let id = match (view.id, envelope.repetition) {
-        (Some(id), copy @ 1..) => Some(format!("{id}:{copy}")),
-        (id, _) => id,
-    };
     let reply_to = view.reply_to.map(|address| match address {
         ReplyTo::Queue(queue) => queue,
         ReplyTo::Topic(topic) => format!("topic://{topic}"),
     });
     let headers = [
-        (ID, id.as_deref()),
+        (ID, view.id.as_deref()),
         (TAG, Some(envelope.routing_key).filter(|key| !key.is_empty())),
         (SHARDING_KEY, envelope.group),
         (CORRELATION_ID, view.correlation_id.as_deref()),

@@ -91,7 +91,6 @@ struct State {
     route_address: String,
     /// What becomes of requests with no credentials, once there has been one.
     unsigned: Option<Result<Identity, Refusal>>,
-
     /// Whether the log has said that a one-way request was refused.
     has_warned: bool,
     memberships: clients::Memberships,
@@ -124,7 +123,6 @@ impl Connection {
             store_host,
             route_address,
             unsigned: None,
-
             has_warned: false,
             memberships: Default::default(),
             pulls: Default::default(),

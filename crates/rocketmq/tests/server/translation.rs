@@ -3,7 +3,9 @@
 use std::io::Write;
 
 use junctionmq_core::{ChannelId, DEAD_LETTER_QUEUE, Delivery, Event, Pacing, Session, Target};
-use junctionmq_message::{Body, Envelope, Format, FormatId, Message, ReplyTo, Table, TranslateError, Value, View};
+use junctionmq_message::{
+    Body, Envelope, Format, FormatId, Message, ReplyTo, Schedule, Table, TranslateError, Value, View,
+};
 use junctionmq_rocketmq::RocketMqFormat;
 use junctionmq_rocketmq::wire::code::request::{ROUTE, SEND_V2};
 use junctionmq_rocketmq::wire::properties;
@@ -23,7 +25,7 @@ impl Format for Other {
         let properties =
             Table::from([("note", note), ("count", 3.into()), ("none", Value::Null), ("TAGS", "old".into())]);
         Ok(View {
-            id: Some("ID:1".into()),
+            id: Some(format!("ID:{}", message.envelope.repetition.max(1))),
             reply_to: Some(ReplyTo::Topic("答复".into())),
             properties,
             ..View::default()
@@ -76,6 +78,22 @@ async fn exchange_becomes_a_topic_whose_messages_are_translated_or_dead_lettered
     assert_eq!(entries.join(" "), format!("{expected} CLUSTER=DefaultCluster MSG_REGION=DefaultRegion"));
     let dead = first_of(DEAD_LETTER_QUEUE, &mut session, channel).await;
     assert!(dead.message().envelope.deaths[0].cause.unwrap().contains("property \"note\" holds U+0001 or U+0002"));
+}
+
+#[tokio::test]
+async fn each_copy_of_a_repeating_message_has_the_id_that_its_format_gives() {
+    let (server, mut session, channel) = with_session().await;
+    let mut peer = server.connect();
+    peer.update_topic("T", &[]).await.ok();
+    let schedule = Some(Schedule { period_ms: 1, repeat: 1, ..Schedule::default() });
+    let envelope = Envelope { format: Other.id(), schedule, ..Envelope::default() };
+    session
+        .lock()
+        .publish(channel, &[Target::Exchange("T")], Message { envelope, ..Message::default() }, None)
+        .unwrap();
+    for (offset, id) in [(0, "ID:1"), (1, "ID:2")] {
+        assert_eq!(properties::get(peer.poll("T", offset).await.messages()[0].properties, properties::ID), Some(id));
+    }
 }
 
 #[tokio::test]

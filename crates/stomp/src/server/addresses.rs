@@ -12,7 +12,6 @@ use super::{Reply, refusal};
 const MAX_ALIASES: usize = 65_536;
 
 const ALIAS_PREFIXES: [(&str, Kind); 2] = [("/temp-queue/", Kind::TempQueue), ("/temp-topic/", Kind::TempTopic)];
-const KINDS: [Kind; 4] = [Kind::Queue, Kind::Topic, Kind::TempQueue, Kind::TempTopic];
 
 fn prefix(kind: Kind) -> &'static str {
     match kind {
@@ -28,7 +27,7 @@ fn alias_kind(address: &str) -> Option<Kind> {
 }
 
 fn split_prefix(address: &str) -> Option<(Kind, &str)> {
-    KINDS.into_iter().find_map(|kind| Some((kind, address.strip_prefix(prefix(kind))?)))
+    Kind::ALL.into_iter().find_map(|kind| Some((kind, address.strip_prefix(prefix(kind))?)))
 }
 
 /// Whether `address` is one destination that states its kind.

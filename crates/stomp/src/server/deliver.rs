@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use junctionmq_core::{ChannelId, ConsumerId, Delivery, Event, Locked, NameChange, Options, Outcome};
 use junctionmq_jms::{self as jms, Destination};
+use junctionmq_message::property::GROUP;
 use junctionmq_message::{Body, Envelope, Table, TranslateError, Value, View};
 
 use super::Reply;
-use super::send::{GROUP, RESERVED};
+use super::send::RESERVED;
 use super::state::State;
 use super::subscription::{AckMode, Subscription};
 use crate::transformation::Transformation;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use junctionmq_core::Locked;
 use junctionmq_jms::{self as jms, Destination, Error};
+use junctionmq_message::property::{GROUP, GROUP_SEQUENCE};
 use junctionmq_message::{Envelope, Expiry, FormatId, Message, Table, Timestamp, View};
 
 use super::addresses::is_explicit;
@@ -13,9 +14,6 @@ use super::{Reply, refusal};
 use crate::format::{self, BodyKind, StompFormat};
 use crate::transformation::Transformation;
 use crate::wire::Frame;
-
-pub const GROUP: &str = "JMSXGroupID";
-const GROUP_SEQUENCE: &str = "JMSXGroupSeq";
 
 /// Headers that are never properties, in either direction. They steer the protocol, or only the broker may set them.
 pub const RESERVED: [&str; 14] = [
