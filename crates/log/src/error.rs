@@ -115,6 +115,13 @@ pub enum ReadError {
     Io(Arc<io::Error>),
 }
 
+impl ReadError {
+    /// Whether no file descriptor was free, which says nothing about the record and passes by itself.
+    pub fn is_out_of_descriptors(&self) -> bool {
+        matches!(self, Self::Io(error) if error.kind() == io::ErrorKind::ResourceBusy)
+    }
+}
+
 impl From<io::Error> for ReadError {
     fn from(error: io::Error) -> Self {
         Self::Io(Arc::new(error))

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use junctionmq_log::{ReadError, Span};
+use junctionmq_log::{ReadError, Reader, Span};
 use slab::Slab;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
 use crate::engine::Engine;
 use crate::state::SessionId;
+use crate::state::reads::{REREAD_PAUSE, must_read_again, warn_of_waiting};
 use crate::{Closed, Delivery, Event, Locked, Options};
 
 /// A session with this many replies waiting for the disk is [saturated](Session::is_saturated).
@@ -64,7 +65,12 @@ impl<R> Session<R> {
             if let Some(reading) = &mut self.reading {
                 let bodies = reading.await.map_err(|_| Closed::Shutdown);
                 self.reading = None;
-                self.attach(bodies?);
+                let bodies = bodies?;
+                if must_read_again(&bodies) {
+                    self.reading = Some(tokio::spawn(read_patiently(self.engine.reader.clone(), self.cold_spans())));
+                    continue;
+                }
+                self.attach(bodies);
             } else if self.engine.is_in_doubt() {
                 tokio::time::sleep(DOUBT_PAUSE).await;
                 continue;
@@ -95,6 +101,10 @@ impl<R> Session<R> {
     /// Takes the events that are due, and returns the spans of the bodies that are not in memory.
     fn take(&mut self) -> Result<Vec<Span>, Closed> {
         self.engine.lock().take_events(self.id, &mut self.taken)?;
+        Ok(self.cold_spans())
+    }
+
+    fn cold_spans(&self) -> Vec<Span> {
         let mut cold = Vec::new();
         for event in &self.taken {
             match event {
@@ -103,7 +113,7 @@ impl<R> Session<R> {
                 _ => {}
             }
         }
-        Ok(cold)
+        cold
     }
 
     fn taken_deliveries(&self) -> impl Iterator<Item = &Delivery> {
@@ -130,6 +140,20 @@ impl<R> Session<R> {
 
     fn hand_over(&mut self, events: &mut Vec<Event<R>>) {
         events.extend(self.taken.drain(..).map(|event| event.map_reply(|key| self.replies.remove(key))));
+    }
+}
+
+/// Reads until a file descriptor is free. It holds no thread while it waits, since every session may be waiting.
+async fn read_patiently(reader: Reader, spans: Vec<Span>) -> Vec<Result<Bytes, ReadError>> {
+    warn_of_waiting();
+    loop {
+        tokio::time::sleep(REREAD_PAUSE).await;
+        let (reader, wanted) = (reader.clone(), spans.clone());
+        match tokio::task::spawn_blocking(move || reader.read(&wanted)).await {
+            Ok(bodies) if must_read_again(&bodies) => {}
+            Ok(bodies) => return bodies,
+            Err(error) => return vec![Err(std::io::Error::other(error).into()); spans.len()],
+        }
     }
 }
 

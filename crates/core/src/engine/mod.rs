@@ -23,6 +23,7 @@ use tokio::sync::SetOnce;
 use crate::access::directory::Directory;
 use crate::access::throttle::Throttle;
 use crate::model::Model;
+use crate::state::reads::{REREAD_PAUSE, Read, must_read_again, warn_of_waiting};
 use crate::state::{Core, Signals};
 use crate::store::checkpoint::Checkpoint;
 use crate::store::reclaim::Reclaimer;
@@ -111,8 +112,8 @@ pub struct Engine {
     sink: Sink,
     /// A moving average of how long a commit takes, in microseconds.
     commit_micros: AtomicU64,
-    /// Held during one of the core's own reads.
-    reading: Mutex<()>,
+    /// Held during one of the core's own reads. It keeps one that must be tried again.
+    reading: Mutex<Option<Read>>,
     pub checkpoint: Arc<Checkpoint>,
     keeper: Mutex<Keeper>,
     failure: SetOnce<StoreError>,
@@ -178,7 +179,7 @@ impl Engine {
             sink,
             commit_micros: AtomicU64::new(0),
             reader,
-            reading: Mutex::new(()),
+            reading: Mutex::new(None),
             failure: SetOnce::new(),
             options,
             signals,
@@ -260,10 +261,17 @@ impl Engine {
 
     /// Carries out one of the core's own reads. Returns whether there was one.
     pub fn read(&self) -> bool {
-        let _alone = self.reading.lock();
-        let Some(read) = self.lock().next_read() else { return false };
+        let mut postponed = self.reading.lock();
+        let is_first_try = postponed.is_none();
+        let Some(read) = postponed.take().or_else(|| self.lock().next_read()) else { return false };
         let results = self.reader.read(&read.spans);
-        self.lock().finish_read(read, results);
+        if must_read_again(&results) {
+            is_first_try.then(warn_of_waiting);
+            *postponed = Some(read);
+            std::thread::sleep(REREAD_PAUSE);
+        } else {
+            self.lock().finish_read(read, results);
+        }
         true
     }
 

@@ -1,5 +1,7 @@
 //! The core's own reads of cold messages, which someone else carries out while the core goes on.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use junctionmq_log::{ReadError, Span};
 
@@ -11,6 +13,18 @@ use crate::model::record::stored_message;
 
 /// One read fetches this many messages, or the first that reach this many bytes.
 pub const READ_LIMIT: (usize, u64) = if cfg!(test) { (4, 1 << 20) } else { (512, 2 << 20) };
+
+/// How long a read waits for a file descriptor before it is tried again.
+pub const REREAD_PAUSE: Duration = Duration::from_millis(100);
+
+/// Whether a read lacked a file descriptor. Its messages are sound, so passing over them would lose or reorder them.
+pub fn must_read_again(results: &[Result<Bytes, ReadError>]) -> bool {
+    results.iter().any(|result| result.as_ref().is_err_and(ReadError::is_out_of_descriptors))
+}
+
+pub fn warn_of_waiting() {
+    tracing::warn!("messages on disk wait for a file descriptor; raise the limit on open files");
+}
 
 /// Messages to read. Only one read may be under way at a time.
 pub struct Read {

@@ -16,7 +16,8 @@ pub fn tend(disk: &dyn Disk, min_free_bytes: u64) -> io::Result<u64> {
     if free < size {
         release(disk)?;
     } else if (min_free_bytes.saturating_add(2 * size)..min_free_bytes.saturating_mul(16)).contains(&free) {
-        disk.open(FILE).or_else(|_| disk.create(FILE))?.allocate(size)?;
+        // With no file descriptor to spare, the disk must still be measured.
+        disk.open(FILE).or_else(|_| disk.create(FILE)).map_or(Ok(()), |file| file.allocate(size))?;
     } else {
         return Ok(free);
     }

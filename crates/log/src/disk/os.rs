@@ -63,6 +63,10 @@ impl OsDisk {
     fn open_file(&self, name: &str, create: bool) -> io::Result<Arc<dyn DiskFile>> {
         let path = self.path.join(name);
         let file = File::options().read(true).write(true).create(create).truncate(create).open(&path);
+        let file = file.map_err(|error| match Errno::from_io_error(&error) {
+            Some(Errno::MFILE | Errno::NFILE) => io::Error::new(io::ErrorKind::ResourceBusy, error),
+            _ => error,
+        });
         Ok(Arc::new(OsFile { file: named(&path, file)?, path }))
     }
 }
