@@ -17,6 +17,8 @@ use crate::{Link, Protocol};
 const BACKLOG_BYTES: usize = 256 << 10;
 /// After this much traffic other tasks get a turn. Tokio's own budget counts calls, not bytes.
 const TURN_BYTES: usize = 256 << 10;
+/// How long one turn may spend on a batch of events.
+const TURN_TIME: Duration = Duration::from_millis(5);
 /// How long buffers keep the size that traffic gave them.
 const SHRINK_AFTER: Duration = Duration::from_secs(2);
 /// When the clocks are next checked if none is running.
@@ -149,7 +151,7 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
     fn on_events(&mut self, outcome: Result<(), Closed>) {
         let (before, was_paused) = (self.link.out.len(), std::mem::take(&mut self.link.paused));
         match outcome {
-            Ok(()) => self.protocol.handle(self.events.drain(..), &mut self.link),
+            Ok(()) => self.handle_events(),
             Err(why) => {
                 self.session_closed = true;
                 self.link.blame(why);
@@ -161,6 +163,23 @@ impl<S: AsyncRead + AsyncWrite, P: Protocol> Driver<S, P> {
         if was_paused && !self.link.closing {
             self.offer_input();
         }
+    }
+
+    /// A batch is bounded by its stored size, but a compressed body may be thousands of times as large once it is
+    /// translated. So when messages take long, the rest of the batch waits for another turn, and for room.
+    fn handle_events(&mut self) {
+        let (started, mut events) = (std::time::Instant::now(), self.events.drain(..));
+        let (mut after_message, mut overtime) = (false, false);
+        let turn = std::iter::from_fn(|| {
+            overtime = after_message && started.elapsed() >= TURN_TIME;
+            let event = if overtime { None } else { events.next() }?;
+            after_message = matches!(event, Event::Delivery(_) | Event::Topic(..));
+            Some(event)
+        });
+        self.protocol.handle(turn, &mut self.link);
+        let rest: Vec<_> = events.take_while(|_| overtime).collect();
+        self.events.extend(rest);
+        self.turn_bytes += if overtime { TURN_BYTES } else { 0 };
     }
 
     fn count_traffic(&mut self, bytes: usize) {
@@ -219,6 +238,7 @@ async fn finish(login: &mut Option<Login>) {
 
 async fn next_events<R>(session: Option<&mut Session<R>>, events: &mut Vec<Event<R>>) -> Result<(), Closed> {
     match session {
+        _ if !events.is_empty() => Ok(()),
         Some(session) => session.next(events).await,
         None => future::pending().await,
     }

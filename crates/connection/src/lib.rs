@@ -11,8 +11,6 @@ mod buffers;
 mod driver;
 mod link;
 
-use std::vec::Drain;
-
 use junctionmq_core::{Closed, Event, Session};
 
 pub use driver::run;
@@ -34,8 +32,8 @@ pub trait Protocol {
     /// The session whose events are awaited, from the login on.
     fn session(&mut self) -> Option<&mut Session<Self::Reply>>;
 
-    /// Acts on a batch of the session's events.
-    fn handle(&mut self, events: Drain<'_, Event<Self::Reply>>, link: &mut Link);
+    /// Acts on a batch of the session's events. Those that it leaves are dropped.
+    fn handle(&mut self, events: impl Iterator<Item = Event<Self::Reply>>, link: &mut Link);
 
     /// Writes a heartbeat, because the client has been sent nothing for the agreed time.
     fn heartbeat(&mut self, link: &mut Link);

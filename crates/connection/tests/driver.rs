@@ -1,7 +1,6 @@
 //! The loop under a protocol that echoes lines, on a paused clock.
 
 use std::time::Duration;
-use std::vec::Drain;
 
 use junctionmq_connection::{HANDSHAKE_TIMEOUT, Link, Protocol, run};
 use junctionmq_core::{Closed, Event, Session};
@@ -38,7 +37,7 @@ impl Protocol for Echo {
         None
     }
 
-    fn handle(&mut self, _: Drain<'_, Event<()>>, _: &mut Link) {}
+    fn handle(&mut self, _: impl Iterator<Item = Event<()>>, _: &mut Link) {}
 
     fn heartbeat(&mut self, link: &mut Link) {
         link.out.push(b'.');

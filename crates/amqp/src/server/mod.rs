@@ -13,7 +13,6 @@ mod publish;
 mod topology;
 
 use std::time::Duration;
-use std::vec::Drain;
 
 use junctionmq_connection::{Link, Protocol};
 use junctionmq_core::{Client, Closed, Event, Session};
@@ -62,7 +61,7 @@ impl Protocol for Connection {
         }
     }
 
-    fn handle(&mut self, mut events: Drain<'_, Event<Reply>>, link: &mut Link) {
+    fn handle(&mut self, mut events: impl Iterator<Item = Event<Reply>>, link: &mut Link) {
         if let Self::Established(connection) = self
             && let Err(exception) = events.try_for_each(|event| connection.handle(event, link))
         {

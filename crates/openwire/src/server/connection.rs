@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::vec::Drain;
 
 use junctionmq_connection::{Link, Protocol};
 use junctionmq_core::{Client, Closed, Credentials, Event, Flow, Identity, Session};
@@ -252,7 +251,7 @@ impl Protocol for Connection {
         }
     }
 
-    fn handle(&mut self, events: Drain<'_, Event<Reply>>, link: &mut Link) {
+    fn handle(&mut self, events: impl Iterator<Item = Event<Reply>>, link: &mut Link) {
         for event in events {
             let (Some((_, encoder)), Login::Done(session, peer)) = (&mut self.codec, &mut self.login) else { break };
             let mut output = Output { encoder, link };

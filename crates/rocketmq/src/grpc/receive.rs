@@ -29,6 +29,8 @@ pub const LONG_POLL_MS: u64 = 20_000;
 const MAX_LONG_POLL_MS: u64 = 60_000;
 /// A receive ends with the message that brings it to this size.
 const BATCH_BYTES: u32 = 1 << 20;
+/// The same once the bodies are inflated. Only those that shrank to a sixtieth can reach it.
+const MAX_INFLATED_BYTES: usize = 64 << 20;
 const MAX_ACKS: usize = 1 << 16;
 /// The value of `FilterType` for SQL92.
 const SQL: i32 = 2;
@@ -135,8 +137,12 @@ impl Call {
     ) -> Outcome<Vec<Message>> {
         let (client, asked) = (&self.connection.client, &request.message_queue.topic);
         let (topic, group): (Arc<str>, Arc<str>) = (asked.name.as_str().into(), request.group.name.as_str().into());
-        let mut messages = Vec::new();
+        let (mut messages, mut bytes) = (Vec::new(), 0);
         for found in &fetched.messages {
+            // As with a pop that does not fit its frame, the rest comes again when its lease ends.
+            if bytes >= MAX_INFLATED_BYTES {
+                break;
+            }
             let receipt = Receipt { partition: found.partition, offset: found.offset, until: fetched.until };
             let content = Content::delivered(found, client.options());
             match content
@@ -150,6 +156,7 @@ impl Call {
                         self.connection.renewals.lock().begin(lease, self.client_id()?);
                     }
                     self.hold(message.body.len());
+                    bytes += message.body.len();
                     messages.push(message);
                 }
                 Err(cause) => {

@@ -21,7 +21,6 @@ pub(crate) mod slave;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
-use std::vec::Drain;
 
 use junctionmq_connection::{Link, Protocol};
 use junctionmq_core::{ChannelId, Client, Closed, Event, Identity, Pacing, Session};
@@ -187,7 +186,7 @@ impl Protocol for Connection {
         Some(&mut self.session)
     }
 
-    fn handle(&mut self, events: Drain<'_, Event<Reply>>, link: &mut Link) {
+    fn handle(&mut self, events: impl Iterator<Item = Event<Reply>>, link: &mut Link) {
         events.for_each(|event| self.on_event(event, &mut link.out));
         link.wake_at(self.state.relays.next_deadline());
     }

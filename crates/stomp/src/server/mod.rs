@@ -13,8 +13,6 @@ mod state;
 mod subscription;
 mod unsettled;
 
-use std::vec::Drain;
-
 use junctionmq_connection::{Link, Protocol};
 use junctionmq_core::{Client, Closed, Event, Flow, Session};
 use junctionmq_jms::{Error, ErrorKind};
@@ -168,7 +166,7 @@ impl Protocol for Connection {
         self.open.as_mut().map(|(session, _)| session)
     }
 
-    fn handle(&mut self, events: Drain<'_, Event<Reply>>, link: &mut Link) {
+    fn handle(&mut self, events: impl Iterator<Item = Event<Reply>>, link: &mut Link) {
         let Some((session, state)) = &mut self.open else { return };
         let mut chores = Vec::new();
         for event in events {
