@@ -150,7 +150,7 @@ fn change_attributes(attributes: &mut Table, changes: &str) -> Result<(), Refusa
             _ => return Err(Refusal::invalid(format!("{:?} is neither +name=value nor -name", excerpt(change)))),
         }
     }
-    let fits = attributes.0.len() <= MAX_ATTRIBUTES;
+    let fits = attributes.iter().filter(|(name, _)| !name.contains(',')).count() <= MAX_ATTRIBUTES;
     fits.then_some(()).ok_or_else(|| Refusal::invalid(format!("a topic has at most {MAX_ATTRIBUTES} attributes")))
 }
 
