@@ -301,6 +301,20 @@ def java_classpath(module: str) -> str:
     return f"{built}/test-classes:{(built / 'classpath').read_text()}"
 
 
+def java_command(broker: Broker) -> list[str]:
+    """A JVM that keeps RocketMQ's clients on loopback, as tests/clients/rocketmq/pom.xml does."""
+    hosts = broker.folder / "hosts"
+    hosts.write_text(f"{HOST} localhost {socket.gethostname()}\n")
+    return [
+        "java",
+        f"-Drocketmq.namesrv.addr={broker.addresses()['NAMESRV_ADDR']}",
+        f"-Drocketmq.namesrv.domain={HOST}:1",
+        f"-Djdk.net.hosts.file={hosts}",
+        "-Djava.net.preferIPv4Stack=true",
+        f"-Duser.home={broker.folder}",
+    ]
+
+
 def _rabbitmq(amqp_port: int, http_port: int) -> dict[str, str]:
     return {
         "AMQP_URL": f"amqp://guest:guest@{HOST}:{amqp_port}/%2F",

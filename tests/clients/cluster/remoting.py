@@ -29,20 +29,21 @@ class Remoting:
         self.socket.sendall(sizes + header + body)
 
     def response(self):
-        """Its code, fields and body."""
+        """Its code, fields and body. Its text is kept as `remark`."""
         size, header_size = struct.unpack(">II", self.reader.read(8))
         header = json.loads(self.reader.read(header_size))
+        self.remark = header.get("remark")
         return header["code"], header.get("extFields"), self.reader.read(size - 4 - header_size)
 
     def call(self, code, body=b"", **fields):
         self.begin(code, body, **fields)
         return self.response()
 
-    def send(self, topic, body):
+    def send(self, topic, body, sys_flag=0):
         """Sends to queue 0, and returns the response's code."""
         defaults = {"defaultTopic": "TBW102", "defaultTopicQueueNums": 4, "bornTimestamp": 1}
         place = {"producerGroup": "senders", "topic": topic, "queueId": 0}
-        return self.call(SEND, body, sysFlag=0, flag=0, **defaults, **place)[0]
+        return self.call(SEND, body, sysFlag=sys_flag, flag=0, **defaults, **place)[0]
 
     def begin_pull(self, topic, offset, wait_ms=0, commit=None):
         flags = 4 | (2 if wait_ms else 0) | (0 if commit is None else 1)

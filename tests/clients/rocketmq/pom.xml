@@ -12,6 +12,7 @@
 
   <modules>
     <module>../../../benchmarks/rocketmq-load</module>
+    <module>../soak</module>
     <module>beyond</module>
     <module>grpc</module>
     <module>java-4</module>
