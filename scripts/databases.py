@@ -4,6 +4,7 @@ Each server has its default settings, syncs included, and leads a process group 
 """
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -68,6 +69,15 @@ class Database(ABC):
     @abstractmethod
     def inserted(self, database: str, table: str) -> int:
         """How many rows sessions that have ended have ever inserted into a table."""
+
+    @abstractmethod
+    def dump(self, database: str) -> bytes:
+        """The statements that make a database's tables and rows."""
+
+    def restore(self, dump: bytes, database: str) -> None:
+        """Fills an empty database from a dump, so that USER may use it."""
+        role = f"SET ROLE {USER};\n" if self.scheme == "postgres" else ""
+        self.sql(role + dump.decode(), database)
 
     def __enter__(self) -> Self:
         try:
@@ -177,6 +187,12 @@ class Postgres(Database):
         query = f"SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = '{table}'"
         return int(self.sql(query, database)[0][0])
 
+    def dump(self, database: str) -> bytes:
+        command = [self._program("pg_dump"), "--no-owner", "--dbname", self.url(database)]
+        lines = subprocess.check_output(command).splitlines(keepends=True)
+        # Older releases of psql do not know these commands.
+        return b"".join(line for line in lines if not re.match(rb"\\(un)?restrict ", line))
+
 
 class MySql(Database):
     """conda-forge's build, which is installed on first use."""
@@ -214,6 +230,12 @@ class MySql(Database):
         counts = "performance_schema.table_io_waits_summary_by_table"
         which = f"object_schema = '{database}' AND object_name = '{table}'"
         return int(self.sql(f"SELECT count_insert FROM {counts} WHERE {which}")[0][0])
+
+    def dump(self, database: str) -> bytes:
+        place = [f"--socket={self.folder}/socket", "--user=root"]
+        form = ["--hex-blob", "--skip-comments", "--set-gtid-purged=OFF"]
+        program = f"{self._programs()[1]}dump"
+        return subprocess.check_output([program, "--no-defaults", *place, *form, database])
 
 
 class MariaDb(MySql):

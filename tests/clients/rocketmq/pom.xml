@@ -12,6 +12,7 @@
 
   <modules>
     <module>../../../benchmarks/rocketmq-load</module>
+    <module>../formats</module>
     <module>../soak</module>
     <module>beyond</module>
     <module>grpc</module>
