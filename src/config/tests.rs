@@ -6,6 +6,11 @@ use super::*;
 
 const EXAMPLE: &str = include_str!("../../examples/junctionmq.toml");
 
+/// The example file with its indented examples switched on.
+fn examples() -> String {
+    EXAMPLE.replace("\n#   ", "\n")
+}
+
 fn read(text: &str) -> Result<Config, String> {
     let mut config = Config::default();
     config.read_toml(text, Path::new("etc/mq.toml")).and_then(|()| config.validate()).map_err(|error| error.0)?;
@@ -24,12 +29,18 @@ fn addresses(config: &Config) -> Vec<String> {
 }
 
 #[test]
+fn the_example_file_changes_nothing_as_it_stands() {
+    assert_eq!(read(EXAMPLE), Ok(Config::default()));
+}
+
+#[test]
 fn the_example_file_is_read_as_it_says() {
-    let config = read(EXAMPLE).unwrap();
+    let config = read(&examples()).unwrap();
     assert_eq!(config.data, Some("etc/data".into()));
     assert_eq!(config.log.file, Some("etc/logs/junctionmq.log".into()));
     let (access_keys, vhosts) = ([("shop-app".into(), "change me too".into())].into(), Some(vec!["orders".into()]));
-    assert_eq!(config.users["shop"], User { access_keys, vhosts, ..User::new("change me") });
+    let tags = vec!["management".into()];
+    assert_eq!(config.users["shop"], User { access_keys, vhosts, tags, ..User::new("change me") });
     assert_eq!(config.listeners["orders"].namespace, "orders");
     assert_eq!(
         addresses(&config)[..6],
@@ -37,7 +48,7 @@ fn the_example_file_is_read_as_it_says() {
             "amqp 127.0.0.1:5672",
             "console-redirect 127.0.0.1:8161",
             "http 127.0.0.1:15672",
-            "metrics 127.0.0.1:15692",
+            "metrics 127.0.0.1:9419",
             "openwire 127.0.0.1:61616",
             "orders 127.0.0.1:61617"
         ]
@@ -46,16 +57,16 @@ fn the_example_file_is_read_as_it_says() {
 
 #[test]
 fn the_example_file_shows_every_setting_and_the_true_defaults() {
-    let uncommented = EXAMPLE.replace("\n# ", "\n## ").replace("\n#", "\n");
+    let uncommented = examples().replace("\n# ", "\n## ").replace("\n#", "\n");
     for key in Setting::keys() {
         assert!(uncommented.contains(&format!("\n{key} = ")), "{key} is missing");
     }
-    assert_eq!(read(&uncommented), read(EXAMPLE));
+    assert_eq!(read(&uncommented).unwrap(), read(&examples()).unwrap());
 }
 
 #[test]
 fn a_file_saved_on_windows_reads_the_same() {
-    assert_eq!(read(&format!("\u{feff}{}", EXAMPLE.replace('\n', "\r\n"))), read(EXAMPLE));
+    assert_eq!(read(&format!("\u{feff}{}", examples().replace('\n', "\r\n"))), read(&examples()));
     assert_eq!(read("\u{feff}port_offset = 1_0\r\n").unwrap().port_offset, 10);
 }
 
@@ -143,7 +154,7 @@ fn no_message_shows_a_password() {
         let error = read(&format!("[users.a]\n{text}")).unwrap_err();
         assert!(!error.contains("271828"), "{error}");
     }
-    assert!(!format!("{:?}", read(EXAMPLE)).contains("change me"));
+    assert!(!format!("{:?}", read(&examples()).unwrap()).contains("change me"));
 }
 
 #[test]
@@ -173,8 +184,13 @@ fn a_mistyped_variable_is_refused_and_an_unrelated_one_is_not() {
 
 proptest! {
     #[test]
-    fn a_damaged_file_is_read_or_refused_in_one_line(at in 0..EXAMPLE.len(), cut in 0..40usize, insert in "\\PC{0,4}") {
-        let text = format!("{}{insert}{}", &EXAMPLE[..at], &EXAMPLE[(at + cut).min(EXAMPLE.len())..]);
+    fn a_damaged_file_is_read_or_refused_in_one_line(
+        at in 0..examples().len(),
+        cut in 0..40usize,
+        insert in "\\PC{0,4}",
+    ) {
+        let whole = examples();
+        let text = format!("{}{insert}{}", &whole[..at], &whole[(at + cut).min(whole.len())..]);
         prop_assert!(read(&text).err().is_none_or(|error| !error.contains('\n')));
     }
 }
