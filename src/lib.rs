@@ -18,6 +18,7 @@ mod server;
 pub use config::{
     ClusterConfig, Config, ConfigError, Listener, LogConfig, PasswordHash, Protocol, Setting, TlsConfig, TlsMode, User,
 };
+pub use junctionmq_admin::Role;
 pub use junctionmq_cluster::{Member, Members};
 pub use junctionmq_sql::{Location as StoreLocation, Mode as StoreMode, Settings as StoreConfig};
 pub use server::{Endpoint, Error, Server};

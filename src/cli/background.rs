@@ -45,7 +45,7 @@ impl Start {
             .stderr(errors.try_clone()?)
             .spawn()
             .context("cannot run the broker")?;
-        if let Some(state) = wait_until_serving(&mut broker, &folder)? {
+        if let Some(state) = wait_until_started(&mut broker, &folder)? {
             return self.form.print(&state);
         }
         let mut said = Vec::new();
@@ -64,10 +64,10 @@ fn open_error_file(folder: &Path) -> std::io::Result<File> {
 }
 
 /// Returns `None` if the broker ends first. Recovery takes as long as it takes, so there is no time limit.
-fn wait_until_serving(broker: &mut Child, folder: &Path) -> Result<Option<State>> {
+fn wait_until_started(broker: &mut Child, folder: &Path) -> Result<Option<State>> {
     while broker.try_wait()?.is_none() {
         let state = State::read(folder)?;
-        if state.role == Role::Leader && state.pid == Some(Pid::from_child(broker).as_raw_pid()) {
+        if state.has_started() && state.pid == Some(Pid::from_child(broker).as_raw_pid()) {
             return Ok(Some(state));
         }
         sleep(POLL_INTERVAL);
@@ -111,7 +111,7 @@ impl Stop {
 }
 
 #[derive(Args)]
-#[command(after_help = "Exits with 0 if the broker serves, 3 if none runs, and 4 while it starts.")]
+#[command(after_help = "Exits with 0 if the broker serves, 3 if none runs, and 4 if it runs but does not serve.")]
 pub struct Status {
     #[command(flatten)]
     folder: Folder,
@@ -124,9 +124,9 @@ impl Status {
         let state = State::read(&self.folder.load()?)?;
         self.form.print(&state)?;
         Ok(ExitCode::from(match state.role {
-            Role::Leader => 0,
+            role if role.serves() => 0,
             Role::Stopped => 3,
-            Role::Starting => 4,
+            _ => 4,
         }))
     }
 }

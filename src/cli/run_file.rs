@@ -7,8 +7,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::net::SocketAddr;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -21,6 +22,8 @@ use serde::{Deserialize, Serialize};
 use super::settings::create_data_folder;
 
 const NAME: &str = "broker.run";
+/// The line that tells a script that clients are served.
+pub const READY: &str = "Ready.";
 
 /// The lock of the serving process. That process must not open the file again, as closing it would drop the lock.
 pub struct RunFile(File);
@@ -44,9 +47,12 @@ impl RunFile {
         Ok(Self(file))
     }
 
-    /// Says that the broker serves, and where.
+    /// Says what the broker is doing, and where it listens.
     pub fn publish(&mut self, state: &State) -> Result<()> {
-        Ok(self.0.write_all(&serde_json::to_vec(state)?)?)
+        // Spaces cover the end of a longer text, so that one write replaces it.
+        let mut text = serde_json::to_vec(state)?;
+        text.resize(text.len().max(self.0.metadata()?.len() as usize), b' ');
+        Ok(self.0.write_all_at(&text, 0)?)
     }
 }
 
@@ -57,6 +63,27 @@ pub enum Role {
     Stopped,
     Starting,
     Leader,
+    Follower,
+    Candidate,
+    Standby,
+}
+
+impl Role {
+    pub fn serves(self) -> bool {
+        matches!(self, Self::Leader | Self::Follower)
+    }
+}
+
+impl From<junctionmq::Role> for Role {
+    fn from(role: junctionmq::Role) -> Self {
+        match role {
+            junctionmq::Role::Leader => Self::Leader,
+            junctionmq::Role::Follower => Self::Follower,
+            junctionmq::Role::Candidate => Self::Candidate,
+            junctionmq::Role::Standby => Self::Standby,
+            _ => Self::Starting,
+        }
+    }
 }
 
 /// What `status` shows.
@@ -78,14 +105,19 @@ struct Listening {
 }
 
 impl State {
-    /// The state of this process, which serves.
-    pub fn serving(server: &Server, folder: &Path, log: Option<PathBuf>) -> Self {
+    /// The state of this process, whose start is done.
+    pub fn started(server: &Server, role: Role, folder: &Path, log: Option<PathBuf>) -> Self {
         let listeners = server.endpoints().iter().map(|endpoint| {
             let (protocol, url) = (endpoint.protocol.to_string(), endpoint.url.clone());
             (endpoint.name.clone(), Listening { protocol, address: endpoint.address, url })
         });
         let pid = Some(rustix::process::getpid().as_raw_pid());
-        Self { role: Role::Leader, pid, data: folder.into(), log, listeners: listeners.collect() }
+        Self { role, pid, data: folder.into(), log, listeners: listeners.collect() }
+    }
+
+    /// Whether the start is done. A node of a cluster may then still be waiting for the others.
+    pub fn has_started(&self) -> bool {
+        !matches!(self.role, Role::Stopped | Role::Starting) || !self.listeners.is_empty()
     }
 
     /// The state of another process, if any, that has claimed `folder`.
@@ -113,11 +145,12 @@ impl State {
 impl fmt::Display for State {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (data, pid) = (self.data.display(), self.pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default());
-        match self.role {
-            Role::Stopped => return write!(out, "No broker is running on {data}."),
-            Role::Starting => return write!(out, "JunctionMQ{pid} is starting on {data}."),
-            Role::Leader => writeln!(out, "JunctionMQ{pid} keeps its data in {data} and listens on:")?,
+        if self.role == Role::Stopped {
+            return write!(out, "No broker is running on {data}.");
+        } else if !self.has_started() {
+            return write!(out, "JunctionMQ{pid} is starting on {data}.");
         }
+        writeln!(out, "JunctionMQ{pid} keeps its data in {data} and listens on:")?;
         let width = self.listeners.keys().map(|name| name.chars().count()).max().unwrap_or(0);
         for (name, Listening { address, url, .. }) in &self.listeners {
             let bound = if url.contains(&address.to_string()) { String::new() } else { format!(" (on {address})") };
@@ -126,6 +159,10 @@ impl fmt::Display for State {
         if let Some(log) = &self.log {
             writeln!(out, "Its log is {}", log.display())?;
         }
-        write!(out, "Ready.")
+        out.write_str(match self.role {
+            role if role.serves() => READY,
+            Role::Standby => "Standing by: another broker has the database.",
+            _ => "Waiting for its cluster.",
+        })
     }
 }

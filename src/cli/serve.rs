@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use tracing::{error, info, warn};
 
 use super::background::LOG_FOLDER;
-use super::run_file::{RunFile, State};
+use super::run_file::{READY, RunFile, State};
 use super::settings::{Settings, data_folder};
 use super::{block_on, logging, print, raise_open_file_limit};
 
@@ -68,11 +68,24 @@ async fn serve(mut config: Config, folder: &Path, run_file: &mut RunFile) -> Res
         info!("clients on other machines need a user of their own; `junctionmq users add` makes one");
     }
     let log = config.log.file.map(std::path::absolute).transpose()?;
-    announce(&State::serving(&server, folder, log), run_file);
+    let mut role = server.role();
+    let mut state = State::started(&server, (*role.borrow_and_update()).into(), folder, log);
+    record(&state, run_file);
+    say(&state);
+    let mut has_served = state.role.serves();
 
-    tokio::select! {
-        signal = signals.next() => info!(signal, "stopping"),
-        () = server.failed() => {}
+    loop {
+        tokio::select! {
+            signal = signals.next() => break info!(signal, "stopping"),
+            () = server.failed() => break,
+            Ok(()) = role.changed() => {
+                state.role = (*role.borrow_and_update()).into();
+                record(&state, run_file);
+                if state.role.serves() && !std::mem::replace(&mut has_served, true) {
+                    say(READY);
+                }
+            }
+        }
     }
     tokio::select! {
         stopped = on_thread(|| server.stop()) => stopped??,
@@ -100,14 +113,16 @@ fn on_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> on
     outcome
 }
 
-/// Neither a full disk nor a closed standard output is a reason not to serve.
-fn announce(state: &State, run_file: &mut RunFile) {
+/// A full disk is no reason not to serve.
+fn record(state: &State, run_file: &mut RunFile) {
     if let Err(error) = run_file.publish(state) {
-        warn!("cannot record that the broker serves, so `start` and `status` will see it as starting: {error:#}");
+        warn!("cannot record the broker's role, so `start` and `status` will not see it: {error:#}");
     }
-    if let Err(error) = print(state) {
-        warn!("{error:#}");
-    }
+}
+
+/// Nor is a closed standard output.
+fn say(text: impl std::fmt::Display) {
+    print(text).unwrap_or_else(|error| warn!("{error:#}"));
 }
 
 struct StopSignals {

@@ -17,7 +17,7 @@ use super::port::{self, Port};
 use super::socket::Greeted;
 use super::stage::Stage;
 use super::visitor::Visitor;
-use super::{Endpoint, Error, cluster, front_end, socket, store};
+use super::{Error, Started, cluster, front_end, socket, store};
 use crate::Config;
 
 /// HTTP has its own allowance, so that `/healthz` answers while clients fill theirs.
@@ -27,11 +27,7 @@ const MAX_HTTP_CONNECTIONS: usize = 512;
 const FAREWELL: Duration = Duration::from_secs(2);
 
 /// Runs a broker until `stop` changes or the store fails. Sends its endpoints to `ready` once it has started.
-pub(super) async fn run(
-    config: &Config,
-    ready: mpsc::Sender<Vec<Endpoint>>,
-    stop: watch::Receiver<()>,
-) -> Result<(), Error> {
+pub(super) async fn run(config: &Config, ready: mpsc::Sender<Started>, stop: watch::Receiver<()>) -> Result<(), Error> {
     let mut acceptors = JoinSet::new();
     let greeters = socket::greeters(config, &mut acceptors)?;
     let disk = open_disk(config)?;

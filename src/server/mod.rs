@@ -25,15 +25,22 @@ use std::thread::{self, JoinHandle};
 
 use tokio::sync::watch;
 
-use crate::{Config, ConfigError, Protocol};
+use crate::{Config, ConfigError, Protocol, Role};
 
 /// A broker that serves. Dropping it stops it, as [`Server::stop`] does.
 #[derive(Debug)]
 pub struct Server {
-    endpoints: Vec<Endpoint>,
+    started: Started,
     /// Tells the thread to stop. The thread holds the only receiver, for as long as it runs.
     stop: watch::Sender<()>,
     thread: Option<JoinHandle<Result<(), Error>>>,
+}
+
+/// What the broker's thread hands over once the start counts as done.
+#[derive(Debug, Clone)]
+struct Started {
+    endpoints: Vec<Endpoint>,
+    role: watch::Receiver<Role>,
 }
 
 /// An open listener.
@@ -84,11 +91,11 @@ pub enum Error {
 impl Server {
     /// Opens the ports, recovers the data, and returns once clients are served. It blocks the calling thread till then.
     ///
-    /// A standby, or a node of a cluster, returns as soon as it waits. Its `/healthz` tells when it serves.
+    /// A standby, or a node of a cluster, returns as soon as it waits. Its [role](Server::role) tells when it serves.
     pub fn start(config: Config) -> Result<Self, Error> {
         config.validate()?;
         let (stop, stop_asked) = watch::channel(());
-        let (ready, endpoints) = mpsc::channel();
+        let (ready, started) = mpsc::channel();
         let live = move || {
             // The other half of the cores is left to the disk's threads and to the kernel's work on sockets.
             let workers = thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).max(1));
@@ -97,20 +104,25 @@ impl Server {
             runtime.map_err(Error::Threads)?.block_on(life::run(&config, ready, stop_asked))
         };
         let thread = thread::Builder::new().name("junctionmq".into()).spawn(live).map_err(Error::Threads)?;
-        match endpoints.recv() {
-            Ok(endpoints) => Ok(Self { endpoints, stop, thread: Some(thread) }),
+        match started.recv() {
+            Ok(started) => Ok(Self { started, stop, thread: Some(thread) }),
             Err(_) => Err(join(thread).expect_err("a broker that never served has failed")),
         }
     }
 
     /// The open listeners, in the order of their names.
     pub fn endpoints(&self) -> &[Endpoint] {
-        &self.endpoints
+        &self.started.endpoints
+    }
+
+    /// What the broker is doing, now and as that changes. A lone one is the leader for as long as it runs.
+    pub fn role(&self) -> watch::Receiver<Role> {
+        self.started.role.clone()
     }
 
     /// The URL of the listener called `listener`, if there is one and it is enabled.
     pub fn url(&self, listener: &str) -> Option<&str> {
-        self.endpoints.iter().find(|endpoint| endpoint.name == listener).map(|endpoint| endpoint.url.as_str())
+        self.endpoints().iter().find(|endpoint| endpoint.name == listener).map(|endpoint| endpoint.url.as_str())
     }
 
     /// Waits until the broker ends by itself, as it does when its store fails. [`Server::stop`] then gives the cause.

@@ -18,7 +18,7 @@ use tracing::info;
 use super::relay::relay;
 use super::socket::Socket;
 use super::visitor::Visitor;
-use super::{Endpoint, front_end};
+use super::{Endpoint, Started, front_end};
 use crate::Config;
 
 /// How long a client that has just come waits for its node to find a leader. That is longer than an election takes.
@@ -29,12 +29,14 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 pub(super) struct Stage {
     api: Api,
     act: watch::Sender<Act>,
+    /// The act's role, for the program around the broker. Unlike the act, it keeps no broker alive.
+    role: watch::Sender<Role>,
     pub node: Node,
     config: Config,
     /// Where RocketMQ's clients of each namespace are sent, for those that another node relays.
     advertised: BTreeMap<String, Advertised>,
     began: Instant,
-    announcement: (Once, mpsc::Sender<Vec<Endpoint>>, Vec<Endpoint>),
+    announcement: (Once, mpsc::Sender<Started>, Vec<Endpoint>),
 }
 
 #[derive(Clone)]
@@ -53,12 +55,13 @@ impl Stage {
         config: &Config,
         node: Node,
         advertised: BTreeMap<String, Advertised>,
-        ready: mpsc::Sender<Vec<Endpoint>>,
+        ready: mpsc::Sender<Started>,
         endpoints: Vec<Endpoint>,
     ) -> Self {
         Self {
             api: Api::default(),
             act: watch::Sender::new(Act { role: Role::Starting, app: None, serial: 0, epoch: None }),
+            role: watch::Sender::new(Role::Starting),
             node,
             config: config.clone(),
             advertised,
@@ -100,6 +103,7 @@ impl Stage {
 
     fn set(&self, act: Act) {
         self.api.set(act.role, act.app.clone(), act.epoch.is_some());
+        self.role.send_if_modified(|role| std::mem::replace(role, act.role) != act.role);
         self.act.send_replace(act);
     }
 
@@ -109,7 +113,8 @@ impl Stage {
         once.call_once(|| {
             let start_ms = self.began.elapsed().as_millis() as u64;
             info!(version = env!("CARGO_PKG_VERSION"), start_ms, role = role.name(), "serving");
-            ready.send(endpoints.clone()).expect("`Server::start` waits for this");
+            let started = Started { endpoints: endpoints.clone(), role: self.role.subscribe() };
+            ready.send(started).expect("`Server::start` waits for this");
         });
     }
 

@@ -32,6 +32,29 @@ fn start_returns_once_it_serves_and_stop_once_it_has_ended() {
 }
 
 #[test]
+fn status_follows_the_role_of_a_node() {
+    let homes = [Home::new(), Home::new()];
+    let ports = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap()).map(|it| it.local_addr().unwrap());
+    let start = |node: usize| {
+        let line = format!("start --node {} --cluster 1={},2={}", node + 1, ports[0], ports[1]);
+        homes[node].command(&line).env("JUNCTIONMQ_CLUSTER_SECRET", "long and random").succeeds()
+    };
+    assert_mentions(&start(0), &["listens on", "Waiting for its cluster."]);
+    assert_eq!(status_code(&homes[0]), Some(4));
+
+    start(1);
+    wait_until("a leader and a follower", || {
+        let shown = homes.each_ref().map(|home| home.command("status --json").output().unwrap());
+        let has = |role| shown.iter().any(|it| String::from_utf8_lossy(&it.stdout).contains(role));
+        shown.iter().all(|it| it.status.success()) && has(r#""role":"leader""#) && has(r#""role":"follower""#)
+    });
+
+    homes[1].command("stop").succeeds();
+    wait_until("the first node to lack a majority", || status_code(&homes[0]) == Some(4));
+    homes[0].command("stop").succeeds();
+}
+
+#[test]
 fn start_relays_the_reason_why_the_broker_did_not_start() {
     let (home, taken) = (Home::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     home.write("mq.toml", format!("[listeners.http]\nport = {}", taken.local_addr().unwrap().port()));

@@ -52,6 +52,11 @@ impl Role {
             Self::Standby => "standby",
         }
     }
+
+    /// Whether clients are served in it.
+    pub fn serves(self) -> bool {
+        matches!(self, Self::Leader | Self::Follower)
+    }
 }
 
 /// The connection that a request came on. Each request carries it as an extension.
@@ -164,8 +169,7 @@ impl Api {
 }
 
 fn health(role: Role) -> Response {
-    let serves = matches!(role, Role::Leader | Role::Follower);
-    let status = if serves { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let status = if role.serves() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, Json(json!({ "role": role.name() }))).into_response()
 }
 
