@@ -45,8 +45,8 @@ impl Tls {
                 // The parser's error may quote the file.
                 let unreadable = |_| ("tlsKey", "must name a file with a private key in PEM".to_owned());
                 let chain = certificates("tlsCertificate", certificate)?;
-                let config =
-                    builder.with_client_auth_cert(chain, PrivateKeyDer::from_pem_file(key).map_err(unreadable)?);
+                let key = PrivateKeyDer::from_pem_slice(&read_pem("tlsKey", key)?).map_err(unreadable)?;
+                let config = builder.with_client_auth_cert(chain, key);
                 config.map_err(|cause| ("tlsKey", format!("cannot be used with the certificate: {cause}")))?
             }
             (Some(_), None) => return Err(("tlsCertificate", "needs `tlsKey` beside it".into())),
@@ -66,11 +66,15 @@ impl Tls {
 }
 
 #[cfg(feature = "tls")]
-fn certificates(key: &'static str, path: &std::path::Path) -> Result<Vec<CertificateDer<'static>>, Blame> {
+fn read_pem(key: &'static str, path: &std::path::Path) -> Result<Vec<u8>, Blame> {
     let pem = std::fs::read(path).map_err(|cause| (key, format!("names a file that cannot be read: {cause}")))?;
-    let all = CertificateDer::pem_slice_iter(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem));
-    let all = all.collect::<Result<Vec<_>, _>>().ok().filter(|all| !all.is_empty());
-    all.ok_or((key, "must name a file with certificates in PEM".into()))
+    Ok(pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&pem).to_vec())
+}
+
+#[cfg(feature = "tls")]
+fn certificates(key: &'static str, path: &std::path::Path) -> Result<Vec<CertificateDer<'static>>, Blame> {
+    let all = CertificateDer::pem_slice_iter(&read_pem(key, path)?).collect::<Result<Vec<_>, _>>();
+    all.ok().filter(|all| !all.is_empty()).ok_or((key, "must name a file with certificates in PEM".into()))
 }
 
 #[cfg(not(feature = "tls"))]

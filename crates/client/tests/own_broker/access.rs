@@ -27,7 +27,8 @@ async fn a_login_works_with_its_secret_and_is_refused_without_showing_a_wrong_on
 async fn tls_checks_the_brokers_certificate_and_shows_the_clients() {
     let folder = tempfile::tempdir().unwrap();
     let save = |name: &str, pem: String| {
-        std::fs::write(folder.path().join(name), pem).unwrap();
+        // As an editor on Windows saves it.
+        std::fs::write(folder.path().join(name), format!("\u{feff}{}", pem.replace('\n', "\r\n"))).unwrap();
         folder.path().join(name).display().to_string()
     };
     let [authority, stranger] = ["ours", "theirs"].map(|name| {
