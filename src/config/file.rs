@@ -13,8 +13,7 @@ use ipnet::IpNet;
 use toml::Spanned;
 use toml::de::{DeString, DeTable, DeValue};
 
-use super::setting::{self, Setting};
-use super::{Config, ConfigError, Listener, PasswordHash, Protocol, User, advise, choose, suggest};
+use super::{Config, ConfigError, Listener, PasswordHash, Protocol, Setting, User, advise, choose, suggest, value};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const TABLE_KEYS: [&str; 2] = ["listeners", "users"];
@@ -97,10 +96,10 @@ impl Config {
         for field in &fields {
             match field.key() {
                 "address" => field.parse(|text| set_address(listener, text, has_port))?,
-                "port" => listener.port = Some(field.parse(|text| setting::number(text, 0..=u16::MAX))?),
-                "namespace" => listener.namespace = field.parse(setting::name)?,
-                "enabled" => listener.enabled = field.parse(setting::switch)?,
-                "anonymous_user" => listener.anonymous_user = Some(field.parse(setting::name)?),
+                "port" => listener.port = Some(field.parse(|text| value::number(text, 0..=u16::MAX))?),
+                "namespace" => listener.namespace = field.parse(value::name)?,
+                "enabled" => listener.enabled = field.parse(value::switch)?,
+                "anonymous_user" => listener.anonymous_user = Some(field.parse(value::name)?),
                 "anonymous_from" => listener.anonymous_from = field.networks()?,
                 key if key.starts_with("tls") => {
                     field.parse(|text| listener.tls.set(key, text))?;
@@ -161,7 +160,7 @@ fn set_address(listener: &mut Listener, text: &str, has_port: bool) -> Result<()
     match text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
         Ok(_) if has_port => return Err("the port is given both here and in `port`; keep one".into()),
         Ok(address) => (listener.ip, listener.port) = (Some(address.ip()), Some(address.port())),
-        Err(_) => listener.ip = Some(setting::ip(text).map_err(advice)?),
+        Err(_) => listener.ip = Some(value::ip(text).map_err(advice)?),
     }
     Ok(())
 }
@@ -199,7 +198,7 @@ impl<'a> Entry<'a> {
 
     /// The key, as the name of a listener or user.
     fn name(&self) -> Result<String, Mistake> {
-        setting::name(self.key()).map_err(|cause| self.mistake(cause))
+        value::name(self.key()).map_err(|cause| self.mistake(cause))
     }
 
     /// Hands a single value to `parse` as the text that a flag would carry.
@@ -218,7 +217,7 @@ impl<'a> Entry<'a> {
         let not_a_list = || self.bad_value("expected a list of names in quotes, like [\"orders\", \"billing\"]");
         let items = self.value.get_ref().as_array().ok_or_else(not_a_list)?;
         let name = |item: &Spanned<DeValue<'_>>| {
-            setting::name(item.get_ref().as_str().ok_or_else(not_a_list)?).map_err(|cause| self.bad_value(&cause))
+            value::name(item.get_ref().as_str().ok_or_else(not_a_list)?).map_err(|cause| self.bad_value(&cause))
         };
         items.iter().map(name).collect()
     }

@@ -8,6 +8,7 @@ mod file;
 mod listener;
 mod setting;
 mod tls;
+mod value;
 
 use std::collections::BTreeMap;
 use std::fmt;

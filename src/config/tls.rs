@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Config, ConfigError, Protocol, choose, setting};
+use super::{Config, ConfigError, Protocol, choose, value};
 
 /// Whether a listener's clients use TLS.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,7 @@ impl TlsConfig {
     /// Applies one of the `tls*` keys, which mean the same at the top and in a listener.
     pub(super) fn set(&mut self, key: &str, text: &str) -> Result<(), String> {
         match self.file(key) {
-            Some(file) => *file = setting::optional_path(text)?,
+            Some(file) => *file = value::optional_path(text)?,
             None => self.mode = mode(text)?,
         }
         Ok(())
@@ -62,7 +62,7 @@ impl TlsConfig {
 
 fn mode(text: &str) -> Result<Option<TlsMode>, String> {
     let [off, optional, required] = [TlsMode::Off, TlsMode::Optional, TlsMode::Required].map(Some);
-    match setting::switch(text) {
+    match value::switch(text) {
         Ok(on) => Ok(if on { required } else { off }),
         Err(_) => choose(text, &[("auto", None), ("off", off), ("optional", optional), ("required", required)]),
     }

@@ -156,7 +156,12 @@ pub fn consumer(report: &ConsumerReport) -> Value {
     let mut details = details(contact);
     json::extend(
         &mut details,
-        json!({ "name": channel_name(contact, channel), "number": channel.number, "connection_name": contact.name, "user": contact.user }),
+        json!({
+            "name": channel_name(contact, channel),
+            "number": channel.number,
+            "connection_name": contact.name,
+            "user": contact.user,
+        }),
     );
     let arguments = [
         ("x-priority", json!(Some(spec.priority).filter(|n| *n != 0))),

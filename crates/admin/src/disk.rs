@@ -44,7 +44,8 @@ async fn show(caller: Caller, Query(Extent { vhost, limit }): Query<Extent>) -> 
 fn totals(used: &DiskUse, history_limit_bytes: u64) -> Value {
     json!({
         "free_bytes": used.free_bytes,
-        "used_bytes": used.live_bytes + used.reclaimable_bytes + used.reserved_bytes + used.checkpoint_bytes + used.history_bytes,
+        "used_bytes": used.live_bytes + used.reclaimable_bytes + used.reserved_bytes
+            + used.checkpoint_bytes + used.history_bytes,
         "live_bytes": used.live_bytes,
         "reclaimable_bytes": used.reclaimable_bytes,
         "reserved_bytes": used.reserved_bytes,

@@ -18,6 +18,7 @@ mod definitions;
 mod disk;
 mod error;
 mod exchanges;
+mod exposition;
 mod extract;
 mod find;
 mod forward;
@@ -36,6 +37,7 @@ mod statistics;
 mod store;
 mod topics;
 mod transfer;
+mod usage;
 
 use std::net::SocketAddr;
 use std::sync::Arc;

@@ -1,7 +1,5 @@
 //! Prometheus metrics. Those that mean what RabbitMQ's do have its names, so that its dashboards and alerts work.
 
-use std::fmt::{Display, Write};
-
 use axum::Router;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -13,9 +11,11 @@ use serde::Deserialize;
 
 use crate::auth::{Caller, Tag};
 use crate::cluster::role_name;
+use crate::exposition::Page;
 use crate::extract::{Path, Query};
-use crate::node::{CLUSTER_NAME, NO_ERLANG, RABBITMQ_VERSION, Usage, VERSION};
+use crate::node::{CLUSTER_NAME, NO_ERLANG, RABBITMQ_VERSION, VERSION};
 use crate::statistics::total;
+use crate::usage::Usage;
 use crate::{ApiError, ApiResult, App, StoreReport, blocking};
 
 /// Each with its family in `/metrics/detailed`, its help, and how it is read.
@@ -167,42 +167,7 @@ fn queue_type_label(kind: &str) -> &str {
     }
 }
 
-/// A metric that RabbitMQ lacks is given with its whole name.
-fn prefix(name: &str) -> &'static str {
-    if name.starts_with("junctionmq_") { "" } else { "rabbitmq_" }
-}
-
-#[derive(Default)]
-struct Page(String);
-
 impl Page {
-    fn head(&mut self, name: &str, kind: &str, help: &str) {
-        let prefix = prefix(name);
-        writeln!(self.0, "# TYPE {prefix}{name} {kind}\n# HELP {prefix}{name} {help}")
-            .expect("a string takes every write");
-    }
-
-    fn sample(&mut self, name: &str, labels: &[(&str, &str)], value: impl Display) {
-        let escaped = |text: &str| text.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
-        let labels = Vec::from_iter(labels.iter().map(|(name, value)| format!("{name}=\"{}\"", escaped(value))));
-        let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
-        writeln!(self.0, "{}{name}{labels} {value}", prefix(name)).expect("a string takes every write");
-    }
-
-    fn family<'a, const N: usize>(
-        &mut self,
-        name: &str,
-        help: &str,
-        samples: impl IntoIterator<Item = ([(&'a str, &'a str); N], impl Display)>,
-    ) {
-        self.head(name, if name.ends_with("_total") { "counter" } else { "gauge" }, help);
-        samples.into_iter().for_each(|(labels, value)| self.sample(name, &labels, value));
-    }
-
-    fn single(&mut self, name: &str, help: &str, value: impl Display) {
-        self.family(name, help, [([], value)]);
-    }
-
     fn identity(&mut self, app: &App, endpoint: &str) {
         let identity = [
             ("rabbitmq_node", &*app.node.name),

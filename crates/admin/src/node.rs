@@ -5,12 +5,12 @@ use axum::routing::get;
 use axum::{Json, Router};
 use junctionmq_core::{Churn, Totals};
 use serde_json::{Value, json};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::auth::{Caller, Tag};
 use crate::extract::Path;
 use crate::list::Listing;
 use crate::statistics::{Statistics, TRAFFIC, tenths};
+use crate::usage::Usage;
 use crate::{ApiError, ApiResult, App, Listener, Node, blocking, cluster, json};
 
 /// The release whose API this one follows. Tools choose their routes by it.
@@ -47,34 +47,6 @@ async fn none(_: Caller) -> Json<[Value; 0]> {
     Json([])
 }
 
-/// What the process uses of its machine.
-pub struct Usage {
-    pub memory_bytes: u64,
-    /// All that the machine or the container has. The broker sets itself no limit.
-    pub memory_limit_bytes: u64,
-    pub open_files: usize,
-    pub open_files_limit: usize,
-}
-
-impl Usage {
-    pub fn measure() -> ApiResult<Self> {
-        let (mut system, own) = (System::new().map_err(ApiError::unavailable)?, Pid::from_u32(std::process::id()));
-        system.refresh_memory();
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[own]),
-            false,
-            ProcessRefreshKind::nothing().with_memory(),
-        );
-        let process = system.process(own);
-        Ok(Self {
-            memory_bytes: process.map_or(0, |process| process.memory()),
-            memory_limit_bytes: system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory),
-            open_files: process.and_then(|process| process.open_files()).unwrap_or(0),
-            open_files_limit: process.and_then(|process| process.open_files_limit()).unwrap_or(0),
-        })
-    }
-}
-
 impl Listener {
     /// RabbitMQ's name for what it speaks, where it has one.
     pub(crate) fn rabbitmq_name(&self) -> String {
@@ -91,7 +63,14 @@ async fn overview(caller: Caller, listing: Listing, statistics: Statistics) -> A
     blocking(move || {
         let node = &caller.app.node;
         let totals = caller.operator().totals(&caller.monitored_vhosts(None)?, statistics.since());
-        let listener = |it: &Listener| json!({ "node": node.name, "protocol": it.rabbitmq_name(), "ip_address": it.address.ip(), "port": it.address.port() });
+        let listener = |it: &Listener| {
+            json!({
+                "node": node.name,
+                "protocol": it.rabbitmq_name(),
+                "ip_address": it.address.ip(),
+                "port": it.address.port(),
+            })
+        };
         let mut overview = json!({
             "product_name": "JunctionMQ",
             "product_version": VERSION,
@@ -120,7 +99,12 @@ fn counts(totals: &Totals, statistics: Statistics) -> Value {
         [(name.to_owned(), totals.churn.total(churn).into()), (format!("{name}_details"), details)]
     });
     let protocols = totals.protocols.iter().filter(|(name, _)| !name.is_empty()).map(|(name, share)| {
-        let mut protocol = json!({ "name": name, "connections": share.connections, "producers": share.publishers, "consumers": share.consumers });
+        let mut protocol = json!({
+            "name": name,
+            "connections": share.connections,
+            "producers": share.publishers,
+            "consumers": share.consumers,
+        });
         json::extend(&mut protocol, statistics.without_samples().traffic(&share.meter, TRAFFIC));
         protocol
     });

@@ -57,7 +57,7 @@ impl Row for Queue {
             "node": self.node.name,
             "type": report.kind.name(),
             "state": "running",
-        "paused": report.paused,
+            "paused": report.paused,
             "durable": report.spec.durable && !report.spec.exclusive,
             "auto_delete": report.spec.auto_delete,
             "exclusive": report.spec.exclusive,

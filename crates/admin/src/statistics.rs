@@ -143,8 +143,9 @@ impl Statistics {
             .map(|time| (time, sample(time)))
             .collect();
         let (first, last) = (samples[samples.len() - 1], samples[0]);
+        let shown = samples.iter().map(|(time, value)| json!({ "sample": *value as u64, "timestamp": time }));
         json!({
-            "samples": samples.iter().map(|(time, value)| json!({ "sample": *value as u64, "timestamp": time })).collect::<Value>(),
+            "samples": shown.collect::<Value>(),
             "avg": tenths(samples.iter().map(|(_, value)| value).sum::<f64>() / samples.len() as f64),
             "avg_rate": tenths((last.1 - first.1) * 1000.0 / (last.0 - first.0).max(1) as f64),
         })

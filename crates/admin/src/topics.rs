@@ -77,7 +77,13 @@ async fn show(caller: Caller, Path(Named { vhost, name }): Path<Named>) -> ApiRe
         let (mut offsets, mut readers) = (Vec::new(), Vec::new());
         for partition in 0..info.spec.as_ref().map_or(0, |spec| spec.read_partitions.max(spec.write_partitions)) {
             let it = session.lock().partition(&name, partition)?;
-            offsets.push(json!({ "partition": partition, "first": it.first, "end": it.end, "first_arrived": it.first_arrived, "last_arrived": it.last_arrived }));
+            offsets.push(json!({
+                "partition": partition,
+                "first": it.first,
+                "end": it.end,
+                "first_arrived": it.first_arrived,
+                "last_arrived": it.last_arrived,
+            }));
         }
         for group in &info.groups {
             let lag: u64 = session.lock().progress(&name, group).iter().map(|it| it.lag).sum();
@@ -85,11 +91,18 @@ async fn show(caller: Caller, Path(Named { vhost, name }): Path<Named>) -> ApiRe
         }
         for queue in &info.subscribers {
             let kind = if Durable::of_queue(queue).is_some() { "durable" } else { "subscriber" };
-            readers.extend(session.lock().subscriber_info(queue).map(|it| json!({ "name": &**queue, "kind": kind, "lag": it.lag })));
+            readers.extend(session.lock().subscriber_info(queue).map(|it| {
+                json!({
+                    "name": &**queue,
+                    "kind": kind,
+                    "lag": it.lag,
+                })
+            }));
         }
         json::extend(&mut topic, json!({ "offsets": offsets, "readers": readers }));
         Ok(Json(topic))
-    }).await
+    })
+    .await
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -208,10 +221,22 @@ async fn publish(
             message.envelope.partition = request.partition;
             if core.topic_info(&name)?.spec.is_none() {
                 let published = core.publish(channel, &[Target::Exchange(&name)], message, None)?;
-                return Ok(json!({ "routed": published.routed, "id": id, "number": null, "partition": null, "offset": null }));
+                return Ok(json!({
+                    "routed": published.routed,
+                    "id": id,
+                    "number": null,
+                    "partition": null,
+                    "offset": null,
+                }));
             }
             let sent = core.send_to_topic(channel, &name, message)?;
-            Ok(json!({ "routed": true, "id": id, "number": sent.number.to_string(), "partition": sent.partition, "offset": sent.offset }))
+            Ok(json!({
+                "routed": true,
+                "id": id,
+                "number": sent.number.to_string(),
+                "partition": sent.partition,
+                "offset": sent.offset,
+            }))
         };
         junctionmq_amqp::with_published(&request.tag, properties, &body, store).map_err(ApiError::bad_request)?
     });

@@ -206,9 +206,10 @@ async fn get(
             }
         };
         let envelope = delivery.message().envelope;
+        let is_direct = envelope.exchange.is_empty() && envelope.routing_key.is_empty();
         let mut message = json!({
             "exchange": envelope.exchange,
-            "routing_key": if envelope.exchange.is_empty() && envelope.routing_key.is_empty() { &name } else { envelope.routing_key },
+            "routing_key": if is_direct { &name } else { envelope.routing_key },
             "redelivered": delivery.redelivered,
             "message_count": delivery.remaining,
             "properties": show_properties(Properties::decode(&properties).map_err(ApiError::bad_request)?),

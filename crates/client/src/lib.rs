@@ -1,5 +1,5 @@
-//! Publish and subscribe with the same code on RabbitMQ, Apache RocketMQ, Alibaba Cloud RocketMQ, ActiveMQ or an embedded
-//! JunctionMQ. Only the YAML names the broker.
+//! Publish and subscribe with the same code on RabbitMQ, Apache RocketMQ, Alibaba Cloud RocketMQ, ActiveMQ or an
+//! embedded JunctionMQ. Only the YAML names the broker.
 //!
 //! ```
 //! use junctionmq_client::{Answer, Client, Config, Delivery, Message};
@@ -51,6 +51,7 @@ mod listener;
 mod message;
 mod properties;
 mod publisher;
+mod stamps;
 mod store;
 mod tags;
 mod transaction;

@@ -13,11 +13,12 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
+use crate::coded::{coded, coded_variants};
 use crate::node::Node;
 use crate::peer::handshake::{Identity, Target};
 use crate::peer::message::{Request, Response};
 use crate::peer::{REFUSED, unexpected, within};
-use crate::types::{LogId, coded, coded_variants, number_of};
+use crate::types::{LogId, number_of};
 use crate::{ClusterError, Members};
 
 /// A question is answered after this long even if nothing has changed.

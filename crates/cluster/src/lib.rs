@@ -9,6 +9,7 @@
 //! - A data folder has a Raft id of its own. So a wiped or replaced node never votes as the one before it.
 
 mod admission;
+mod coded;
 mod duty;
 mod formation;
 mod gossip;

@@ -76,7 +76,10 @@ impl Store {
 
     pub(crate) fn warn_of_set_aside(&self) {
         for place in self.set_aside() {
-            warn!(folder = %place.display(), "a journal that was set aside is still there; delete it once it is dealt with");
+            warn!(
+                folder = %place.display(),
+                "a journal that was set aside is still there; delete it once it is dealt with"
+            );
         }
     }
 }

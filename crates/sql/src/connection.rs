@@ -73,7 +73,8 @@ impl Connection {
         let packet_bytes = facts.int(0)? as usize;
         if packet_bytes < MIN_PACKET_BYTES {
             return Err(Error::Database(format!(
-                "the database {location} takes packets of only {packet_bytes} bytes; raise max_allowed_packet to 1M or more"
+                "the database {location} takes packets of only {packet_bytes} bytes; raise max_allowed_packet to 1M \
+                 or more"
             )));
         }
         (connection.row_bytes, connection.holds_unicode) = (packet_bytes - ROW_OVERHEAD_BYTES, facts.int(1)? != 0);

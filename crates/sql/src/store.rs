@@ -134,7 +134,8 @@ impl Store {
         };
         let (folder, location) = (self.disk.describe(), &self.location);
         Err(Error::Refused(format!(
-            "{folder} {problem} {location}; move it there with `junctionmq store import`, or name an empty folder with --data"
+            "{folder} {problem} {location}; move it there with `junctionmq store import`, or name an empty folder \
+             with --data"
         )))
     }
 

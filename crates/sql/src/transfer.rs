@@ -34,7 +34,8 @@ impl Store {
         self.with_lease(async |lease| {
             if lease.lock.mark.position > 0 && !replaced {
                 return Err(Error::Refused(format!(
-                    "the database {location} holds a broker's state already; name an empty one, or add --replace to delete that"
+                    "the database {location} holds a broker's state already; name an empty one, or add --replace to \
+                     delete that"
                 )));
             }
             let data = lease.keep_during(self.open_folder()).await?;
@@ -69,7 +70,8 @@ impl Store {
         let lock = Lock::read(&mut connection).await?;
         let Some(mut lease) = Lease::take(connection, &lock, self, false).await? else {
             return Err(Error::Refused(format!(
-                "the database {} is in use by {:?}; stop its brokers, the standbys first, or wait for the lease to run out",
+                "the database {} is in use by {:?}; stop its brokers, the standbys first, or wait for the lease to \
+                 run out",
                 self.location, lock.holder
             )));
         };

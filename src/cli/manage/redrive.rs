@@ -36,7 +36,13 @@ impl Run for Redrive {
         let (mut done, mut problems, mut cursor) = (0, BTreeMap::<String, u64>::new(), Value::Null);
         let count = |value: &Value| value.as_u64().unwrap_or(0);
         loop {
-            let request = json!({ "all": true, "selector": self.selector, "origin": self.origin, "limit": SLICE, "cursor": cursor });
+            let request = json!({
+                "all": true,
+                "selector": self.selector,
+                "origin": self.origin,
+                "limit": SLICE,
+                "cursor": cursor,
+            });
             let mut slice = api.send(Method::POST, &path, &request)?;
             done += count(&slice["done"]);
             items(&slice["problems"])

@@ -3,7 +3,7 @@
 pub mod limits;
 mod login;
 pub mod permissions;
-mod users;
+pub mod users;
 pub mod vhosts;
 
 use axum::Router;

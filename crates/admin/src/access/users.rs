@@ -39,19 +39,23 @@ pub fn whoami(name: &str, tags: &[String], source: Source) -> Value {
     json!({ "name": name, "tags": tags, "source": source_name(source), "builtin": source == Source::BuiltIn })
 }
 
+/// A user as definitions have it.
+pub fn definition(operator: &Operator, user: &UserInfo) -> Value {
+    let hash = user.account.password.as_ref();
+    json!({
+        "name": &*user.name,
+        "password_hash": hash.map_or("", PasswordHash::text),
+        "hashing_algorithm": hash.map_or_else(|| "rabbit_password_hashing_sha256".into(), PasswordHash::algorithm),
+        "tags": user.account.tags,
+        "limits": limits::render(&operator.limits(Limited::User(&user.name)).unwrap_or_default()),
+    })
+}
+
 fn render(operator: &Operator, user: &UserInfo, keys: &[AccessKeyInfo]) -> Value {
-    let (mut shown, hash) = (whoami(&user.name, &user.account.tags, user.source), user.account.password.as_ref());
-    let own = keys.iter().filter(|key| *key.user == *user.name).map(|key| &*key.key);
-    json::extend(
-        &mut shown,
-        json!({
-            "has_password": user.has_password,
-            "password_hash": hash.map_or("", PasswordHash::text),
-            "hashing_algorithm": hash.map_or_else(|| "rabbit_password_hashing_sha256".into(), PasswordHash::algorithm),
-            "limits": limits::render(&operator.limits(Limited::User(&user.name)).unwrap_or_default()),
-            "access_keys": own.collect::<Value>(),
-        }),
-    );
+    let mut shown = whoami(&user.name, &user.account.tags, user.source);
+    let own: Value = keys.iter().filter(|key| *key.user == *user.name).map(|key| &*key.key).collect();
+    json::extend(&mut shown, definition(operator, user));
+    json::extend(&mut shown, json!({ "has_password": user.has_password, "access_keys": own }));
     shown
 }
 

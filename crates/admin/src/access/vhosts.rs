@@ -25,7 +25,12 @@ pub fn metadata(spec: &NamespaceSpec) -> Value {
 
 fn render(operator: &Operator, name: String, statistics: Statistics) -> ApiResult<Value> {
     let metadata = metadata(&operator.namespace(&name)?);
-    let mut vhost = json!({ "name": name, "metadata": metadata, "tracing": false, "configured": operator.options().namespaces.contains(&name) });
+    let mut vhost = json!({
+        "name": name,
+        "metadata": metadata,
+        "tracing": false,
+        "configured": operator.options().namespaces.contains(&name),
+    });
     json::extend(&mut vhost, metadata);
     if statistics.are_wanted() {
         let meter = operator.namespace_meter(&name, statistics.since());

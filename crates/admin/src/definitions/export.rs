@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use junctionmq_core::{Limited, Operator, PasswordHash, PolicyKind, QueueReport, Source};
+use junctionmq_core::{Limited, Operator, PolicyKind, QueueReport, Source};
 use junctionmq_import::definitions::{
     self as out, Definitions, DestinationType, OPERATOR_POLICY, Object, Parameter, Place, SelectorDialect, VHOST_LIMITS,
 };
@@ -11,7 +11,7 @@ use junctionmq_message::Table;
 use junctionmq_selector::Dialect;
 use serde_json::{Value, json};
 
-use crate::access::{limits, permissions, vhosts};
+use crate::access::{limits, permissions, users, vhosts};
 use crate::auth::Caller;
 use crate::node::{RABBITMQ_VERSION, VERSION};
 use crate::{ApiResult, json, policies, queues};
@@ -33,7 +33,12 @@ pub fn definitions(caller: &Caller, only: Option<String>) -> ApiResult<Value> {
     let mut document = json!(all);
     json::extend(
         &mut document,
-        json!({ "rabbit_version": RABBITMQ_VERSION, "rabbitmq_version": RABBITMQ_VERSION, "product_name": "JunctionMQ", "product_version": VERSION }),
+        json!({
+            "rabbit_version": RABBITMQ_VERSION,
+            "rabbitmq_version": RABBITMQ_VERSION,
+            "product_name": "JunctionMQ",
+            "product_version": VERSION,
+        }),
     );
     if only.is_none() {
         json::extend(&mut document, access(&operator, &names)?);
@@ -44,22 +49,15 @@ pub fn definitions(caller: &Caller, only: Option<String>) -> ApiResult<Value> {
 }
 
 fn access(operator: &Operator, names: &[String]) -> ApiResult<Value> {
-    let users = operator.users().into_iter().filter(|user| user.source == Source::Stored).map(|user| {
-        let hash = user.account.password.as_ref();
-        json!({
-            "name": &*user.name,
-            "password_hash": hash.map_or("", PasswordHash::text),
-            "hashing_algorithm": hash.map_or_else(|| "rabbit_password_hashing_sha256".into(), PasswordHash::algorithm),
-            "tags": user.account.tags,
-            "limits": limits::render(&operator.limits(Limited::User(&user.name)).unwrap_or_default()),
-        })
-    });
+    let stored = operator.users().into_iter().filter(|user| user.source == Source::Stored);
+    let given = operator.permissions(None, None)?.into_iter().filter(|it| !it.is_implied);
+    let for_topics = operator.topic_permissions(None, None)?;
     let vhost = |name: &String| Ok(json!({ "name": name, "metadata": vhosts::metadata(&operator.namespace(name)?) }));
     Ok(json!({
-        "users": users.collect::<Value>(),
+        "users": stored.map(|user| users::definition(operator, &user)).collect::<Value>(),
         "vhosts": names.iter().map(vhost).collect::<ApiResult<Value>>()?,
-        "permissions": operator.permissions(None, None)?.iter().filter(|it| !it.is_implied).map(permissions::render).collect::<Value>(),
-        "topic_permissions": operator.topic_permissions(None, None)?.iter().map(permissions::render_topic).collect::<Value>(),
+        "permissions": given.map(|it| permissions::render(&it)).collect::<Value>(),
+        "topic_permissions": for_topics.iter().map(permissions::render_topic).collect::<Value>(),
     }))
 }
 

@@ -74,17 +74,19 @@ impl<'a> Survey<'a> {
         let mut core = self.session.lock();
         let (paused, topics) = (core.is_paused(Recipient::Group(name))?, core.topics_of_group(name));
         let progress = Vec::from_iter(topics.iter().flat_map(|topic| core.progress(topic, name)));
+        let read = topics.iter().filter(|topic| !topic.starts_with(RETRY_TOPIC_PREFIX));
+        let dead_letters = Place::Topic(format!("{DEAD_LETTER_TOPIC_PREFIX}{name}"));
         Ok(json!({
             "kind": "group",
             "client_id": null,
             "subscription": null,
-            "topics": topics.iter().filter(|topic| !topic.starts_with(RETRY_TOPIC_PREFIX)).map(|topic| &**topic).collect::<Value>(),
+            "topics": read.map(|topic| &**topic).collect::<Value>(),
             "lag": progress.iter().map(|it| it.lag).sum::<u64>(),
             "in_flight": progress.iter().map(|it| it.leased).sum::<u64>(),
             "consumers": consumers,
             "paused": paused,
             "conflict": conflict,
-            "dead_letters": core.count_messages(&Place::Topic(format!("{DEAD_LETTER_TOPIC_PREFIX}{name}"))).unwrap_or(0),
+            "dead_letters": core.count_messages(&dead_letters).unwrap_or(0),
         }))
     }
 
@@ -98,12 +100,30 @@ impl<'a> Survey<'a> {
             for it in core.progress(topic, name) {
                 let oldest =
                     core.arrival(topic, it.partition, it.offset.unwrap_or(0).max(it.first)).filter(|_| it.lag > 0);
-                offsets.push(json!({ "topic": &**topic, "partition": it.partition, "offset": it.offset, "end": it.end, "lag": it.lag, "oldest_arrived": oldest }));
+                offsets.push(json!({
+                    "topic": &**topic,
+                    "partition": it.partition,
+                    "offset": it.offset,
+                    "end": it.end,
+                    "lag": it.lag,
+                    "oldest_arrived": oldest,
+                }));
             }
         }
         let conflict = rocketmq.conflicts(self.vhost).into_iter().find(|conflict| conflict.group == name);
-        let conflict = conflict.map(|it| json!({ "time": it.time, "refused": it.refused, "members": it.members.iter().map(rival).collect::<Value>() }));
-        json!({ "selector": null, "offsets": offsets, "members": members.iter().map(member).collect::<Value>(), "last_conflict": conflict })
+        let conflict = conflict.map(|it| {
+            json!({
+                "time": it.time,
+                "refused": it.refused,
+                "members": it.members.iter().map(rival).collect::<Value>(),
+            })
+        });
+        json!({
+            "selector": null,
+            "offsets": offsets,
+            "members": members.iter().map(member).collect::<Value>(),
+            "last_conflict": conflict,
+        })
     }
 }
 
@@ -114,12 +134,24 @@ fn subscriptions(all: &[(String, String)]) -> Value {
 fn member(it: &Member) -> Value {
     let queues: Value =
         it.queues.iter().map(|(topic, partition)| json!({ "topic": topic, "partition": partition })).collect();
-    json!({ "client_id": it.client_id, "address": it.address, "mode": it.mode, "subscriptions": subscriptions(&it.subscriptions), "queues": queues })
+    json!({
+        "client_id": it.client_id,
+        "address": it.address,
+        "mode": it.mode,
+        "subscriptions": subscriptions(&it.subscriptions),
+        "queues": queues,
+    })
 }
 
 fn rival(it: &ConflictingMember) -> Value {
     let mode = if it.broadcasts { "broadcasting" } else { "clustering" };
-    json!({ "client_id": it.client_id, "address": it.address, "mode": mode, "subscriptions": subscriptions(&it.subscriptions), "queues": [] })
+    json!({
+        "client_id": it.client_id,
+        "address": it.address,
+        "mode": mode,
+        "subscriptions": subscriptions(&it.subscriptions),
+        "queues": [],
+    })
 }
 
 fn durable_details(client_id: &str, info: &SubscriberInfo) -> Value {

@@ -45,10 +45,16 @@ pub async fn reset(
             Recipient::Queue(queue) => skip_ahead(&caller, &vhost, queue, &request).await?,
             Recipient::Group(group) => move_offsets(&caller, &vhost, group, &request)?,
         };
-        let detail = json!({ "to": request.to, "topic": request.topic, "replayed": outcome.replayed, "skipped": outcome.skipped });
+        let detail = json!({
+            "to": request.to,
+            "topic": request.topic,
+            "replayed": outcome.replayed,
+            "skipped": outcome.skipped,
+        });
         caller.audit_if(!request.dry_run, "group.reset", &vhost, &name, detail).await?;
         Ok(Json(outcome))
-    }).await
+    })
+    .await
 }
 
 fn move_offsets(caller: &Caller, vhost: &str, group: &str, request: &Request) -> ApiResult<Outcome> {

@@ -34,7 +34,7 @@ pub struct Work {
 }
 
 impl Work {
-    /// Goes on until the walk has looked at `limit` messages or has ended. Also returns why it stopped early, if it did.
+    /// Goes on until the walk has looked at `limit` messages or has ended. Also returns why it stopped early.
     pub async fn run(mut self, limit: u64) -> ApiResult<(Self, Option<ApiError>)> {
         while !self.walk.is_finished() && self.walk.examined < limit {
             // Deleting is what frees a full disk.
@@ -122,16 +122,18 @@ pub(super) async fn many(caller: Caller, site: Site, Body(request): Body<Request
         let (Work { mut session, walk, action, tally }, stopped) = work.run(limit).await?;
         site.audit(&caller, &action, &tally, selector).await?;
         let remaining = session.lock().remaining(&walk);
+        let problems = tally.problems.iter().map(|(problem, count)| json!({ "reason": problem.text, "count": count }));
         Ok(Json(json!({
             "done": tally.done,
             "skipped": tally.skipped,
-            "problems": tally.problems.iter().map(|(problem, count)| json!({ "reason": problem.text, "count": count })).collect::<Value>(),
+            "problems": problems.collect::<Value>(),
             "next": walk.bookmark().filter(|_| stopped.is_none()).map(|bookmark| bookmark.to_string()),
             "stopped": stopped.map(|error| error.reason),
             "examined": walk.examined,
             "remaining": remaining,
         })))
-    }).await
+    })
+    .await
 }
 
 pub(super) async fn delete_one(caller: Caller, site: Site) -> ApiResult<StatusCode> {

@@ -60,10 +60,16 @@ async fn dead_letters(caller: Caller, Path(Scope { vhost }): Path<Scope>, listin
                 Place::Topic(name) => ("topic", name),
                 Place::Delayed | Place::Half => return None,
             };
-            Some(json!({ "name": name, "kind": kind, "messages": it.messages, "sources": it.sources.iter().map(|name| &**name).collect::<Value>() }))
+            Some(json!({
+                "name": name,
+                "kind": kind,
+                "messages": it.messages,
+                "sources": it.sources.iter().map(|name| &**name).collect::<Value>(),
+            }))
         });
         rows.collect()
-    }).await
+    })
+    .await
 }
 
 /// OpenWire stores an xid as its format, the length of its global part, that part, and the branch.

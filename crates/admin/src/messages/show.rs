@@ -107,7 +107,12 @@ fn death(death: &Death<'_>) -> Value {
 }
 
 pub fn holder(holder: &Holder) -> Value {
-    json!({ "connection": holder.connection, "protocol": holder.protocol, "user": holder.user, "consumer": holder.consumer })
+    json!({
+        "connection": holder.connection,
+        "protocol": holder.protocol,
+        "user": holder.user,
+        "consumer": holder.consumer,
+    })
 }
 
 /// A message with what is happening to it in its place.
@@ -128,7 +133,12 @@ pub fn browsed(found: &Browsed, is_held: bool, options: &Options, most_bytes: us
     });
     let schedule = stored.envelope.schedule.filter(|_| is_held).map(|schedule| {
         let repeat = if schedule.repeat == u32::MAX { -1 } else { i64::from(schedule.repeat) };
-        json!({ "delay_ms": schedule.delay_ms, "period_ms": schedule.period_ms, "repeat": repeat, "cron": schedule.cron })
+        json!({
+            "delay_ms": schedule.delay_ms,
+            "period_ms": schedule.period_ms,
+            "repeat": repeat,
+            "cron": schedule.cron,
+        })
     });
     let mut shown = message(found.number, &stored, options, most_bytes);
     json::extend(

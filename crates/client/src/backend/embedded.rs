@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 
 use crate::config::{Address, Broker, Secret};
-use crate::message::random_bits;
+use crate::stamps::random_bits;
 use crate::{ErrorKind, Result};
 
 const USER: &str = "embedded";

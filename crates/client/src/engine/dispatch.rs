@@ -60,7 +60,12 @@ impl Job {
     pub async fn forward(&self, outbox: &Outbox, route: Route, successor: Delivery) -> Step {
         let mut backoff = Backoff::default();
         while let Err(error) = outbox.send(route, successor.clone()).await {
-            tracing::warn!(delivery = ?successor, ?route, %error, "cannot pass a message on, so it stays unacknowledged");
+            tracing::warn!(
+                delivery = ?successor,
+                ?route,
+                %error,
+                "cannot pass a message on, so it stays unacknowledged"
+            );
             if timeout(backoff.next(), self.ledger.revoked()).await.is_ok() {
                 return Step::Leave;
             }

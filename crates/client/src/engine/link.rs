@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep};
 
-use crate::message::random_bits;
+use crate::stamps::random_bits;
 use crate::{Error, Result};
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);

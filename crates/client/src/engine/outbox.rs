@@ -305,7 +305,12 @@ impl Outbox {
                 Err(error) => Err(error.about(&slot.delivery)),
             };
             if let Err(Err(error)) = slot.reply.send(answer) {
-                tracing::warn!(name = ?self.entry.name, delivery = ?error.message(), %error, "an unawaited message failed");
+                tracing::warn!(
+                    name = ?self.entry.name,
+                    delivery = ?error.message(),
+                    %error,
+                    "an unawaited message failed"
+                );
             }
         }
         self.places.add_permits(places);

@@ -7,7 +7,7 @@ use tracing::Instrument;
 
 use super::{Handler, Job, Outbox, Route, Step, unwinding};
 use crate::listener::{ExhaustedHandler, Listener};
-use crate::message::ms_after;
+use crate::stamps::ms_after;
 use crate::tags::Tags;
 use crate::{Delivery, Disposal, Exhausted};
 
@@ -70,7 +70,12 @@ impl Subscriber {
         if delivery.retries() >= entry.retries {
             return self.exhaust(job, cause).await;
         }
-        tracing::warn!(subscriber = ?entry.name, ?delivery, ?cause, "a listener failed, and the message will come again");
+        tracing::warn!(
+            subscriber = ?entry.name,
+            ?delivery,
+            ?cause,
+            "a listener failed, and the message will come again"
+        );
         let retry = delivery.changed(|envelope| {
             envelope.retries += 1;
             envelope.due_ms = ms_after(entry.retry_interval);

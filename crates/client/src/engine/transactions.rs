@@ -16,7 +16,8 @@ use tracing::Instrument;
 
 use super::{Handler, Job, Outbox, Route, Step, unwinding};
 use crate::error::unknown_name;
-use crate::message::{Envelope, ms_after};
+use crate::message::Envelope;
+use crate::stamps::ms_after;
 use crate::store::{AnyStore, Expiring, StoreError};
 use crate::transaction::AnyExecutor;
 use crate::{Delivery, ErrorKind, Outcome, Receipt, Result, TransactionReceipt};
@@ -88,7 +89,12 @@ impl Transactions {
         let outcome = outcome_of(&half, async { executor.execute(&half, parameter).await }).await;
         let decided = self.decide(&half, outcome).await;
         if let Err(error) = &decided {
-            tracing::warn!(delivery = ?half, ?outcome, %error, "the broker has not confirmed an outcome; a check will settle it");
+            tracing::warn!(
+                delivery = ?half,
+                ?outcome,
+                %error,
+                "the broker has not confirmed an outcome; a check will settle it"
+            );
         }
         let is_settled = decided.is_ok() && outcome != Outcome::Unknown;
         Ok(TransactionReceipt { receipt: Receipt::of(half), outcome, is_settled })
@@ -112,7 +118,12 @@ impl Transactions {
     async fn check(&self, half: &Delivery) -> Outcome {
         let span = tracing::info_span!("check", executor = ?half.0.executor, id = ?half.id(), checks = half.checks());
         let Some(executor) = self.executors.by_id.get(&half.0.executor) else {
-            tracing::error!(parent: &span, executor = ?half.0.executor, delivery = ?half, "no executor has the id that a check names");
+            tracing::error!(
+                parent: &span,
+                executor = ?half.0.executor,
+                delivery = ?half,
+                "no executor has the id that a check names"
+            );
             return Outcome::Unknown;
         };
         outcome_of(half, async { executor.check(half).await }).instrument(span).await
@@ -155,12 +166,20 @@ impl Transactions {
                 job.forward(&self.outbox, Route::Half, again(checks)).await
             }
             (Outcome::Unknown, _) => {
-                tracing::error!(publisher = ?entry.name, delivery = ?half, "a transaction is out of checks, and is parked");
+                tracing::error!(
+                    publisher = ?entry.name,
+                    delivery = ?half,
+                    "a transaction is out of checks, and is parked"
+                );
                 job.forward(&self.outbox, Route::Undecided, half.changed(|envelope| envelope.checks = checks)).await
             }
             (_, Ok(())) => Step::Settle,
             (_, Err(error)) => {
-                tracing::warn!(delivery = ?half, %error, "cannot publish a committed message; it will be checked again");
+                tracing::warn!(
+                    delivery = ?half,
+                    %error,
+                    "cannot publish a committed message; it will be checked again"
+                );
                 Step::Wait(again(half.checks()), Duration::from_secs(1))
             }
         }

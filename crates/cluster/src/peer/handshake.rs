@@ -14,7 +14,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use super::message::Response;
 use super::tls::{Binding, Tls};
 use super::{Connection, Dial, MAX_FRAME_BYTES, Stream, refusal, unexpected, within};
-use crate::types::{Coded, NodeId, coded, number_of};
+use crate::coded::{Coded, coded};
+use crate::types::{NodeId, number_of};
 
 const MAGIC: &[u8; 8] = b"JMQ-PEER";
 /// The oldest and the newest version of the protocol that this build speaks.

@@ -4,8 +4,9 @@ use bytes::Bytes;
 use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, VoteRequest, VoteResponse};
 
 use crate::Members;
+use crate::coded::{coded, coded_variants};
 use crate::gossip::Status;
-use crate::types::{LogId, NodeId, Point, Types, Vote, coded, coded_variants};
+use crate::types::{LogId, NodeId, Point, Types, Vote};
 
 pub enum Request {
     Append(AppendEntriesRequest<Types>),
@@ -43,7 +44,12 @@ pub enum Response {
 coded!(AppendEntriesRequest<Types> { vote, prev_log_id, leader_commit, entries });
 coded!(VoteRequest<Types> { vote, last_log_id, leadership_transfer });
 coded!(VoteResponse<Types> { vote, vote_granted, last_log_id });
-coded_variants!(AppendEntriesResponse<Types> { 1 => Success, 2 => PartialSuccess(id), 3 => Conflict, 4 => HigherVote(vote) });
+coded_variants!(AppendEntriesResponse<Types> {
+    1 => Success,
+    2 => PartialSuccess(id),
+    3 => Conflict,
+    4 => HigherVote(vote),
+});
 coded_variants!(Request {
     1 => Append(request),
     2 => Vote(request),

@@ -13,7 +13,7 @@ use std::time::Duration;
 use bytes::{BufMut, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use crate::types::{Coded, decode};
+use crate::coded::{Coded, decode};
 use message::{Request, Response};
 
 const HEADER_BYTES: usize = 8;

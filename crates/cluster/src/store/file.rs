@@ -10,7 +10,8 @@ use junctionmq_core::Replica;
 use junctionmq_log::Disk;
 
 use crate::Members;
-use crate::types::{Coded, Entry, NodeId, Point, Vote, coded, coded_variants, decode};
+use crate::coded::{Coded, coded, coded_variants, decode};
+use crate::types::{Entry, NodeId, Point, Vote};
 
 const DRAFT: &str = "cluster.tmp";
 const MAGIC: &[u8; 8] = b"JMQ-NODE";

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use crate::backend::MAX_RECEIVED_BYTES;
 use crate::backend::socket::{Socket, connect_any};
 use crate::config::Entry;
-use crate::message::unique_id;
+use crate::stamps::unique_id;
 use crate::{Error, ErrorKind, Result};
 
 /// The connection's one session.

@@ -45,7 +45,7 @@ pub fn write(envelope: &Envelope, side_queue: Option<&str>) -> Result<wire::Mess
         group_id: message.order_key().map(Text::from),
         persistent: true,
         priority: USUAL_PRIORITY,
-        timestamp: crate::message::now_ms().cast_signed(),
+        timestamp: crate::stamps::now_ms().cast_signed(),
         content: Some(message.body.to_vec()),
         marshalled_properties: Some(encoded),
         ..wire::Message::default()

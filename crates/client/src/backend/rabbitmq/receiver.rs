@@ -13,7 +13,7 @@ use super::connection::{ASIDE, CHANNEL, Connection, Event};
 use crate::Result;
 use crate::backend::{Intake, Source, side_queue};
 use crate::engine::{Route, Running, Unsettled};
-use crate::message::unique_id;
+use crate::stamps::unique_id;
 use crate::tags::{Subscription, Tags};
 
 /// The channel on which a member shows what it subscribes to.

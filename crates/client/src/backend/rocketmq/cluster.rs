@@ -21,7 +21,7 @@ use super::link::{Frame, Link, Listener};
 use crate::backend::socket::connect_any;
 use crate::config::{Address, Entry, Kind};
 use crate::engine::Backoff;
-use crate::message::unique_id;
+use crate::stamps::unique_id;
 use crate::{Error, ErrorKind, Result};
 
 /// The topic whose route a producer borrows for one that does not exist yet.

@@ -16,7 +16,8 @@ use super::dialect::{RETRY_PREFIX, Request, qualified, unqualified};
 use crate::backend::{MAX_RECEIVED_BYTES, Origin};
 use crate::config::{Address, Broker, Entry, Kind};
 use crate::engine::Route;
-use crate::message::{Envelope, now_ms, present};
+use crate::message::{Envelope, present};
+use crate::stamps::now_ms;
 use crate::{ErrorKind, Result};
 
 /// How many queues a topic gets when a send creates it.

@@ -120,7 +120,12 @@ impl Reader {
             let _ = timeout(self.cluster.entry.broker.shutdown_timeout.min(LOCK_TRUST), drained).await;
             self.start = moved_to.unwrap_or_else(|| progress.offset());
             if let Err(error) = self.commit(self.start).await {
-                tracing::warn!(topic = self.topic, queue = self.queue.id, %error, "cannot commit, so messages will come again");
+                tracing::warn!(
+                    topic = self.topic,
+                    queue = self.queue.id,
+                    %error,
+                    "cannot commit, so messages will come again"
+                );
             }
         }
         if self.needs_lock() {

@@ -19,7 +19,7 @@ use crate::Result;
 use crate::backend::{Intake, Source};
 use crate::config::Allocation;
 use crate::engine::Running;
-use crate::message::now_ms;
+use crate::stamps::now_ms;
 use crate::tags::{Subscription, Tags, describe, java_hash};
 
 /// Brokers tell of every change in a group. This is for a notice that was lost.

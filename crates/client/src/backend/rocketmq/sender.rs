@@ -22,7 +22,8 @@ use super::message::{self, NEW_TOPIC_QUEUES};
 use crate::backend::Origin;
 use crate::config::{Address, Entry};
 use crate::engine::{Backoff, Dispatcher, Outbox, Parcel, Route, Running, Unsettled};
-use crate::message::{Envelope, random_bits};
+use crate::message::Envelope;
+use crate::stamps::random_bits;
 use crate::tags::java_hash;
 use crate::{Error, ErrorKind, Result};
 

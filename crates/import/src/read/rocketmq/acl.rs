@@ -90,7 +90,10 @@ pub fn carry_over(lists: Vec<AccessList>, settings: &Settings, plan: &mut Plan) 
         }
     }
     if !plan.definitions.users.is_empty() {
-        plan.warn("each account's secret is also its password, so it has its rights over AMQP, JMS and STOMP too, on queues of those names as well");
+        plan.warn(
+            "each account's secret is also its password, so it has its rights over AMQP, JMS and STOMP too, on \
+             queues of those names as well",
+        );
     } else if is_empty {
         let instead =
             "remote clients need an access key: import conf/plain_acl.yml, or make one with `junctionmq users`";
