@@ -6,6 +6,6 @@ export default [
   { ignores: ["**/target/"] },
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
-  { files: ["tests/clients/**"], languageOptions: { globals: globals.node } },
+  { files: ["tests/clients/**", "examples/hello/**"], languageOptions: { globals: globals.node } },
   { files: ["crates/admin/console/**", "tests/clients/console/**"], languageOptions: { globals: globals.browser } },
 ];
