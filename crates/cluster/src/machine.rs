@@ -144,7 +144,8 @@ impl Machine {
     pub async fn covered(&self) -> io::Result<Option<Point>> {
         let state = self.state.lock().await;
         let position = self.store.replica().checkpointed().map_err(io::Error::other)?;
-        let applied = state.applied.clone().filter(|point| point.address == position && state.occupant.is_some());
+        let Some(applied) = state.applied.clone() else { return Ok(None) };
+        let applied = Some(applied).filter(|point| point.address == position && state.occupant.is_some());
         let known = [applied.or_else(|| self.store.ledger().point_at(position)), state.built.clone()];
         Ok(known.into_iter().flatten().max_by_key(|point| point.id.index))
     }
