@@ -18,7 +18,7 @@ use crate::{
 const SLOT_BYTES: usize = 24;
 /// How many slots are read at once.
 const BLOCK_SLOTS: u64 = 170;
-const WRITE_BYTES: usize = 1 << 20;
+const WRITE_BYTES: usize = 256 << 10;
 
 /// One line of the index.
 #[derive(Clone, Copy)]
@@ -60,6 +60,8 @@ impl Draft {
             self.buffer.extend_from_slice(piece);
             if self.buffer.len() >= WRITE_BYTES {
                 self.flush()?;
+                // The log's own syncs wait behind whatever the disk is given at once.
+                self.handle.sync()?;
             }
         }
         Ok(())

@@ -18,6 +18,10 @@ use crate::{
     header::{Cover, DATA_OFFSET, FileHeader, FileKind},
 };
 
+/// A sync into space that is only reserved must record the file's new blocks too. So a batch that is much smaller than
+/// this writes as many zeros after itself, and spares the next batches that cost.
+const FILL_BYTES: u64 = 256 << 10;
+
 /// Writes and syncs batches. Its calls block.
 pub struct Writer {
     catalog: Arc<Catalog>,
@@ -35,6 +39,8 @@ struct Active {
     file: LogFile,
     handle: Arc<dyn DiskFile>,
     salt: u64,
+    /// Up to this offset the file has been written before.
+    filled: u64,
 }
 
 /// A file that is about to become a segment.
@@ -69,6 +75,7 @@ impl Active {
         let Blank { name: draft, handle } = blank;
         let salt = RandomState::new().hash_one(start);
         let header = FileHeader { kind: FileKind::Segment, start, previous_end, next_index, salt, records: 0 };
+        let filled = handle.size().map_err(WriteError::retryable)?;
         let named = Self::prepare(&*handle, &header, catalog.options.segment_size_bytes).and_then(|file| {
             disk.rename(&draft, &file.name()).map_err(WriteError::retryable)?;
             Ok(file)
@@ -76,7 +83,17 @@ impl Active {
         // If the draft cannot be removed now, the next start removes it.
         let file = named.inspect_err(|_| drop(disk.remove(&draft)))?;
         disk.sync_folder().map_err(WriteError::fatal)?;
-        Ok(Self { file, handle, salt })
+        Ok(Self { file, handle, salt, filled })
+    }
+
+    /// Writes zeros after a small batch that ends at `end`, if it has reached space that was never written.
+    fn fill_after(&mut self, end: Address) {
+        let offset = self.file.offset_of(end);
+        if offset > self.filled && end - self.file.range.end <= FILL_BYTES / 16 {
+            self.filled = self.file.size_bytes.clamp(offset, offset + FILL_BYTES);
+            // Nothing depends on the zeros, and a fault of the disk is left for the sync to report.
+            disk::write(&*self.handle, &vec![0; (self.filled - offset) as usize], offset).ok();
+        }
     }
 
     fn prepare(handle: &dyn DiskFile, header: &FileHeader, capacity_bytes: u64) -> Result<LogFile, WriteError> {
@@ -174,6 +191,7 @@ impl Writer {
 
     fn sync(&mut self, end: Address, next_index: u64) -> Result<(), WriteError> {
         if end > self.written() {
+            self.active.fill_after(end);
             self.active.handle.sync().map_err(WriteError::fatal)?;
             self.next_index = next_index;
             let file = &mut self.active.file;

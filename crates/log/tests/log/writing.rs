@@ -10,6 +10,9 @@ use crate::support::*;
 fn a_commit_is_one_write_and_one_sync() {
     let (disk, mut log) = fresh(0);
     let before = disk.operations();
+    commit(&mut log, &[10]);
+    assert_eq!(disk.operations() - before, 3, "the first in a new segment writes zeros after itself");
+    let before = disk.operations();
     commit(&mut log, &[10, 20, 30]);
     assert_eq!(disk.operations() - before, 2);
     log.writer.cover().unwrap();
