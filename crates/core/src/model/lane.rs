@@ -338,9 +338,12 @@ impl Lane {
         let page = self.pages.get_mut(&index).expect("an alarm's page exists");
         let ready = page.ready();
         let entries = page.entries((self.queue, self.id, index), pager);
-        let times = ready.iter_from(0).map(|slot| (entries.get(slot).time, offset_of(index, slot)));
-        let (mut due, later): (Vec<_>, Vec<_>) = times.partition(|(time, _)| (*time, index) <= horizon);
-        page.set_alarm(index, later.iter().map(|(time, _)| *time).min().unwrap_or(NEVER), &mut self.alarms);
+        // With scattered times this runs for nearly every entry, so it must be a tight loop.
+        let (mut due, mut next) = (Vec::new(), NEVER);
+        for (slot, time) in entries.times().filter(|(slot, _)| ready.contains(*slot)) {
+            if (time, index) <= horizon { due.push((time, offset_of(index, slot))) } else { next = next.min(time) }
+        }
+        page.set_alarm(index, next, &mut self.alarms);
         due.sort_unstable();
         due.into_iter().map(|(_, offset)| offset).collect()
     }

@@ -110,11 +110,9 @@ impl Slots {
     /// Appends the set as runs: their count, then each one's distance from the last and its length.
     fn encode(&self, out: &mut Vec<u8>) {
         let mut runs: Vec<Range<usize>> = Vec::new();
-        for slot in self.iter_from(0) {
-            match runs.last_mut() {
-                Some(run) if run.end == slot => run.end += 1,
-                _ => runs.push(slot..slot + 1),
-            }
+        let absent = Self([u64::MAX; WORDS]).without(self);
+        while let Some(start) = self.next(runs.last().map_or(0, |run| run.end)) {
+            runs.push(start..absent.next(start).unwrap_or(PAGE_SLOTS as usize));
         }
         let mut end = 0;
         out.put_list(&runs, |out, run| {
@@ -131,7 +129,10 @@ impl Slots {
             if end > PAGE_SLOTS as usize {
                 return Err(Malformed("a run of slots leaves its page"));
             }
-            (start..end).for_each(|slot| slots.set(slot, true));
+            for (index, word) in slots.0.iter_mut().enumerate() {
+                let below = |slot: usize| !u64::MAX.unbounded_shl(slot.saturating_sub(index * 64) as u32);
+                *word |= below(end) & !below(start);
+            }
         }
         Ok(slots)
     }
@@ -237,6 +238,11 @@ impl Entries {
         self.entries.get(slot.wrapping_sub(self.first_slot)).copied().unwrap_or_default()
     }
 
+    /// Each slot with its entry's time, filler included.
+    pub fn times(&self) -> impl Iterator<Item = (usize, Timestamp)> {
+        (self.first_slot..).zip(self.entries.iter().map(|entry| entry.time))
+    }
+
     /// Fills `slot`, which must lie above every live one.
     pub fn push(&mut self, slot: usize, entry: Entry) {
         if self.entries.is_empty() {
@@ -266,8 +272,9 @@ impl Entries {
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Malformed> {
         let input = &mut Reader(bytes);
-        let (mut entries, mut previous) = (Self::default(), Entry::ORIGIN);
-        for slot in Slots::decode(input)?.iter_from(0) {
+        let (slots, mut previous) = (Slots::decode(input)?, Entry::ORIGIN);
+        let mut entries = Self { first_slot: 0, entries: Vec::with_capacity(slots.len() as usize) };
+        for slot in slots.iter_from(0) {
             previous = Entry::decode(&previous, input)?;
             entries.push(slot, previous);
         }

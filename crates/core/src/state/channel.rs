@@ -108,7 +108,7 @@ impl Core {
         set_aside.into_iter().for_each(|position| self.release(position));
         self.timers.remove(&(alarm, Timer::Channel(id)));
         for watch in [Watch::Temporary, Watch::SharedQueues, Watch::SharedExchanges] {
-            self.watchers.remove(&(namespace, id, watch));
+            self.watchers.remove(&(namespace, watch, id));
         }
         if finished {
             self.forget_channel(session, id);

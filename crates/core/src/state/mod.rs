@@ -118,7 +118,7 @@ pub struct Core {
     claims: HashMap<(ObjectId, String), (SessionId, String)>,
     /// The session that each exclusive queue or temporary exchange ends with.
     owners: HashMap<ObjectId, SessionId>,
-    watchers: BTreeSet<(ObjectId, ChannelId, Watch)>,
+    watchers: BTreeSet<(ObjectId, Watch, ChannelId)>,
 
     /// The batch of the latest change to a durable object.
     topology_batch: BatchNumber,

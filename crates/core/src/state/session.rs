@@ -151,7 +151,7 @@ impl Core {
 
     pub fn watch(&mut self, channel: ChannelId, watch: Watch) {
         let Ok((_, namespace)) = self.context(channel) else { return };
-        self.watchers.insert((namespace, channel, watch));
+        self.watchers.insert((namespace, watch, channel));
         let names = &self.model.namespaces[&namespace];
         let mut objects: Vec<ObjectId> = match watch {
             Watch::Temporary => self.owners.keys().copied().collect(),
@@ -171,8 +171,8 @@ impl Core {
     /// Tells watchers that an object has come, or is about to go.
     pub(super) fn announce(&mut self, object: ObjectId, exists: bool) {
         let Some((namespace, watch, change)) = self.name_change(object, exists) else { return };
-        let watchers = self.watchers.iter().filter(|watcher| (watcher.0, watcher.2) == (namespace, watch));
-        for channel in watchers.map(|watcher| watcher.1).collect::<Vec<_>>() {
+        let watchers = self.watchers.range((namespace, watch, ChannelId(0))..(namespace, watch, ChannelId(u64::MAX)));
+        for channel in watchers.map(|watcher| watcher.2).collect::<Vec<_>>() {
             self.send(channel, 0, Event::Name(channel, change.clone()));
             // A new watcher is sent every name at once, so only what goes beyond that counts.
             let channel = &self.channels[&channel];
