@@ -1,85 +1,118 @@
-"""What the benchmarks share: their options, readings from Linux's /proc, and the report."""
+"""What the benchmarks share: their options, the build, readings from Linux's /proc, and tables."""
 
 import argparse
+import json
 import os
 import re
 import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from brokers import ROOT, Broker, BrokerError, JunctionMQ
+from brokers import ROOT, Broker, BrokerError, JunctionMQ, binary
 
 MIB = 1024 * 1024
 
 Figures = dict[str, float]
-"""Readings by their headings. A report compares the brokers by the first."""
+"""Readings by their headings. A table compares the entrants by the first."""
+Entrants = Mapping[str, Callable[[], Figures]]
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
-    """A parser for the options that every benchmark has."""
-    options = argparse.ArgumentParser(
+def options(description: str | None, rows: Collection[str] = ()) -> argparse.Namespace:
+    """Reads the options that every benchmark has, and which of its `rows` to run."""
+    parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    options.add_argument("--rounds", type=int, default=1, help="repeat, and report the medians")
-    options.add_argument("--scale", type=float, default=1, help="multiply all counts and times")
-    options.add_argument("--alone", action="store_true", help="measure only JunctionMQ")
-    return options
+    parser.add_argument("--rounds", type=int, default=1, help="repeat, and report the medians")
+    parser.add_argument("--scale", type=float, default=1, help="multiply all counts and times")
+    parser.add_argument("--alone", action="store_true", help="measure only JunctionMQ")
+    if rows:
+        parser.add_argument("rows", nargs="*", default=list(rows), metavar="ROW", help="only these")
+    chosen = parser.parse_args()
+    if rows and (unknown := set(chosen.rows) - set(rows)):
+        parser.error(f"no row is called {unknown.pop()}; the rows are {', '.join(rows)}")
+    return chosen
 
 
-def junctionmq(label: str, wrapper: Sequence[str] = ()) -> Broker:
+def junctionmq(label: str, wrapper: Sequence[str] = ()) -> JunctionMQ:
     """The optimized build."""
     return JunctionMQ(label, wrapper, profile="release")
 
 
+def example(name: str) -> Path:
+    """One of the workspace's examples, which cargo puts beside the broker."""
+    return binary("release").parent / "examples" / name
+
+
 def run(benchmark: Callable[[], None]) -> None:
     """Builds the broker and runs the benchmark. A failure ends the program with its cause."""
+    # One build for all, since the features of their dependencies would differ between two.
+    targets = ["--workspace", "--bin=junctionmq", "--example=rate", "--example=relay"]
     try:
         if "BROKER_BINARY" not in os.environ:
-            subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+            build = ["cargo", "build", "--release", "--locked", *targets]
+            subprocess.run(build, cwd=ROOT, check=True)
         benchmark()
-    except (BrokerError, subprocess.CalledProcessError, FileNotFoundError) as error:
+    except (BrokerError, subprocess.CalledProcessError, OSError) as error:
         sys.exit(str(error))
 
 
-def compare(
-    title: str, entrants: Mapping[str, Callable[[], Figures]], rounds: int, ratios: bool = True
-) -> None:
-    """Measures the entrants, JunctionMQ first, and prints a Markdown table.
+def bench(broker: Broker, **flags: object) -> Any:
+    """Runs `junctionmq bench` with these flags, and returns its report."""
+    command = [str(binary("release")), "bench", "--json", "--timeout=5m"]
+    for name, value in (flags | {"url": broker.addresses()["AMQP_URL"]}).items():
+        command.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={value}"))
+    return json.loads(subprocess.check_output(command))
 
-    They take turns, so that a slow spell of the machine does not fall on one alone.
-    """
+
+def duration(seconds: float) -> str:
+    """A time as a flag takes it."""
+    return f"{round(seconds * 1000)}ms"
+
+
+def medians(title: str, entrants: Entrants, rounds: int) -> dict[str, Figures]:
+    """Measures the entrants in turns, so that a slow spell does not fall on one alone."""
     readings: dict[str, list[Figures]] = {name: [] for name in entrants}
     for _ in range(rounds):
         for name, measure in entrants.items():
-            readings[name].append(measure())
-            print(f"{title}, {name}: {_rounded(readings[name][-1])}", file=sys.stderr)
-    medians = {
+            readings[name].append(figures := measure())
+            told = ", ".join(f"{rounded(value)} {heading}" for heading, value in figures.items())
+            print(f"{title}, {name}: {told}", file=sys.stderr)
+    return {
         name: {heading: statistics.median(run[heading] for run in runs) for heading in runs[0]}
         for name, runs in readings.items()
     }
-    ours = next(iter(medians.values()))
-    first = next(iter(ours))
-    headings = [*ours, *[f"JunctionMQ's {first} over this"] * ratios]
-    print(f"\n| {title} | {' | '.join(headings)} |")
-    print("| --- " + "| ---: " * len(headings) + "|")
-    for name, figures in medians.items():
-        cells = [*_rounded(figures).values(), *[f"{ours[first] / figures[first]:.2f}"] * ratios]
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-def rate_and_cpu(broker: Broker, command: Sequence[object]) -> Figures:
-    """Runs a load that prints its count of messages as the measurement begins and as it ends."""
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as load:
-        marks = [(int(line), time.monotonic(), cpu_seconds(broker)) for line in load.stdout or ()]
-    if load.returncode != 0:
-        raise subprocess.CalledProcessError(load.returncode, "the load generator")
-    broker.finish()
-    messages, seconds, cpu = (after - before for before, after in zip(*marks, strict=True))
-    return {"messages/s": messages / seconds, "broker CPU µs/message": cpu * 1e6 / messages}
+def compare(title: str, entrants: Entrants, rounds: int, ratios: bool = True) -> None:
+    """Measures the entrants and prints a Markdown table. A ratio is the first's over this one's."""
+    results = medians(title, entrants, rounds)
+    first = next(iter(results.values()))
+    print("\n" + table_head([title], [*first, *["Ratio"] * ratios]))
+    for name, figures in results.items():
+        cells = [name, *map(rounded, figures.values())]
+        print(table_line([*cells, ratio(first, figures)] if ratios else cells), flush=True)
+
+
+def ratio(first: Figures, other: Figures) -> str:
+    heading = next(iter(first))
+    return f"{first[heading] / other[heading]:.2f}"
+
+
+def rounded(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def table_head(labels: Sequence[str], headings: Sequence[str]) -> str:
+    rules = ["---"] * len(labels) + ["---:"] * len(headings)
+    return table_line([*labels, *headings]) + "\n" + table_line(rules)
+
+
+def table_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
 
 
 def cpu_seconds(broker: Broker) -> float:
@@ -89,10 +122,11 @@ def cpu_seconds(broker: Broker) -> float:
     return sum(ticks) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_resident_mib(broker: Broker) -> float:
-    """The most memory that the broker has had resident since it last started."""
-    status = Path(f"/proc/{broker.process.pid}/status").read_text()
-    return int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) / 1024
+def resident_mib(broker: Broker, peak: bool = False) -> float:
+    """The memory that the broker's nodes have resident, or the most since each last started."""
+    statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in broker.processes())
+    sizes = re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+) kB", statuses)
+    return sum(map(int, sizes)) / 1024
 
 
 def disk_mib(broker: Broker) -> float:
@@ -102,7 +136,3 @@ def disk_mib(broker: Broker) -> float:
         with suppress(FileNotFoundError):  # the broker may be deleting it
             blocks += path.lstat().st_blocks
     return blocks * 512 / MIB
-
-
-def _rounded(figures: Figures) -> dict[str, str]:
-    return {name: f"{n:,.0f}" if n >= 100 else f"{n:.3g}" for name, n in figures.items()}

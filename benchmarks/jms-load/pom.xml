@@ -15,6 +15,11 @@
       <artifactId>activemq-client</artifactId>
       <version>${activemq5.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.hdrhistogram</groupId>
+      <artifactId>HdrHistogram</artifactId>
+      <version>2.2.2</version>
+    </dependency>
   </dependencies>
 
   <build>

@@ -15,6 +15,11 @@
       <artifactId>rocketmq-client</artifactId>
       <version>${rocketmq.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.hdrhistogram</groupId>
+      <artifactId>HdrHistogram</artifactId>
+      <version>2.2.2</version>
+    </dependency>
   </dependencies>
 
   <build>

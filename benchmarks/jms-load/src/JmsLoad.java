@@ -7,14 +7,16 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.LongAdder;
 import javax.jms.*;
+import org.HdrHistogram.Histogram;
+import org.HdrHistogram.Recorder;
 import org.apache.activemq.ActiveMQConnectionFactory;
 
 /**
  * Loads a broker through ActiveMQ's client with its default settings. Each pair has a queue and two connections.
  * A producer waits for the broker's answer to each persistent 1 KiB message, and a consumer acknowledges each.
  *
- * <p>Arguments: URL, pairs, seconds to warm up, seconds to measure. It prints the number of messages received so far as
- * the measurement begins and as it ends, and fails unless every message sent is received.
+ * <p>Arguments: URL, pairs, seconds to warm up, seconds to measure. After each period it prints the number of messages
+ * received so far, and the p50 and p99 of that period's sends in nanoseconds. It fails unless every message is received.
  */
 public final class JmsLoad {
     private static final long DRAIN_TIMEOUT_S = 120;
@@ -22,6 +24,7 @@ public final class JmsLoad {
     private final ConnectionFactory factory;
     private final List<Connection> connections = new ArrayList<>();
     private final LongAdder received = new LongAdder();
+    private final Recorder sendNanos = new Recorder(3);
     private volatile boolean sending = true;
 
     private JmsLoad(String url) {
@@ -49,7 +52,9 @@ public final class JmsLoad {
         }
         for (double seconds : new double[] {warmUpSeconds, measuredSeconds}) {
             Thread.sleep((long) (seconds * 1000));
-            System.out.println(received.sum());
+            Histogram sends = sendNanos.getIntervalHistogram();
+            System.out.println(
+                    received.sum() + " " + sends.getValueAtPercentile(50) + " " + sends.getValueAtPercentile(99));
         }
 
         sending = false;
@@ -80,7 +85,9 @@ public final class JmsLoad {
         for (; sending; sent++) {
             BytesMessage message = session.createBytesMessage();
             message.writeBytes(body);
+            long began = System.nanoTime();
             producer.send(message);
+            sendNanos.recordValue(System.nanoTime() - began);
         }
         return sent;
     }

@@ -2,6 +2,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.atomic.LongAdder;
+import org.HdrHistogram.Histogram;
+import org.HdrHistogram.Recorder;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
 import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
@@ -16,8 +18,8 @@ import org.apache.rocketmq.common.message.Message;
  * each 1 KiB message. One push consumer receives them all. Apart from a send's timeout, the settings are the defaults.
  *
  * <p>Arguments: producers, seconds to warm up, seconds to measure. The system property rocketmq.namesrv.addr names the
- * name server. It prints the number of messages received so far as the measurement begins and as it ends, and fails
- * unless every message sent is received.
+ * name server. After each period it prints the number of messages received so far, and the p50 and p99 of that period's
+ * sends in nanoseconds. It fails unless every message is received.
  */
 public final class RocketMqLoad {
     private static final String TOPIC = "load";
@@ -26,6 +28,7 @@ public final class RocketMqLoad {
 
     private final LongAdder sent = new LongAdder();
     private final LongAdder received = new LongAdder();
+    private final Recorder sendNanos = new Recorder(3);
     private volatile boolean sending = true;
 
     public static void main(String[] args) {
@@ -55,7 +58,9 @@ public final class RocketMqLoad {
         awaitReceived(1);
         for (double seconds : List.of(warmUpSeconds, measuredSeconds)) {
             Thread.sleep(Math.round(seconds * 1000));
-            System.out.println(received.sum());
+            Histogram sends = sendNanos.getIntervalHistogram();
+            System.out.println(
+                    received.sum() + " " + sends.getValueAtPercentile(50) + " " + sends.getValueAtPercentile(99));
         }
 
         sending = false;
@@ -92,7 +97,9 @@ public final class RocketMqLoad {
         new Random(1).nextBytes(body);
         try {
             while (sending) {
+                long began = System.nanoTime();
                 SendStatus status = producer.send(new Message(TOPIC, body)).getSendStatus();
+                sendNanos.recordValue(System.nanoTime() - began);
                 if (status != SendStatus.SEND_OK) {
                     throw new AssertionError("a send was answered with " + status);
                 }
