@@ -7,3 +7,5 @@ pub mod checkpoint;
 pub mod history;
 pub mod reclaim;
 pub mod reserve;
+#[cfg(test)]
+mod sample;

@@ -19,6 +19,7 @@ use super::call::Line;
 use super::proto::{self, *};
 use super::renewal::{Lease, Renewals};
 use super::{convert, serve_grpc};
+use crate::message::Content;
 use crate::wire::signature;
 use crate::{RocketMq, RocketMqFormat};
 
@@ -172,6 +173,32 @@ async fn a_gzip_body_arrives_inflated_with_its_digest() {
     let received = sdk.receive().await.remove(0);
     assert_eq!(received.body, "123456789");
     assert_eq!(received.system_properties.body_digest.unwrap().checksum, "CBF43926");
+}
+
+#[tokio::test]
+async fn a_receive_ends_once_its_bodies_have_inflated_to_the_limit() {
+    let server = Server::new().await;
+    let body = zstd::encode_all(&vec![0; 16 << 20][..], 1).unwrap().into();
+    let (born_host, properties) = (LOOPBACK.parse().unwrap(), "".into());
+    let content = Content { flag: 0, sys_flag: 0x201, born_ms: 0, born_host, retries: 0, properties, body };
+    let mut session = server.session();
+    let channel = session.lock().open_channel(junctionmq_core::Pacing::Prefetch).unwrap();
+    for _ in 0..6 {
+        session.lock().send_to_topic(channel, "orders", content.to_stored(&mut Vec::new())).unwrap();
+    }
+    assert_eq!(server.connect(LOOPBACK).await.receive().await.len(), 4);
+}
+
+#[tokio::test]
+async fn a_send_and_an_acknowledgement_are_limited_in_their_number_of_messages() {
+    let server = Server::new().await;
+    let mut sdk = server.connect(LOOPBACK).await;
+    let refusal = sdk.send(vec![letter(|_| {}); 4097]).await.status().take().unwrap();
+    assert_eq!(refusal.message, "a send has from 1 to 4096 messages");
+    let entries = vec![AckMessageEntry::default(); 65_537];
+    let request = AckMessageRequest { group: named("billing"), topic: named("orders"), entries };
+    let refusal = sdk.call::<StatusResponse>("AckMessage", request).await.status().take().unwrap();
+    assert_eq!(refusal.message, "a call acknowledges from 1 to 65536 messages");
 }
 
 #[tokio::test]
