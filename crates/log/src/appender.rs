@@ -2,7 +2,7 @@
 //!
 //! Addresses leave room for the headers that the writer adds, but records are held bare and in one piece.
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{cell::Cell, collections::VecDeque, mem, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 
@@ -29,6 +29,8 @@ pub struct Appender {
     end: Address,
     pending: Vec<Record>,
     cache: VecDeque<Batch>,
+    /// The indices of a cached batch and record. Deliveries mostly ask for the one after the last.
+    last_found: Cell<(usize, usize)>,
     cached_bytes: usize,
     chunks: Chunks,
 }
@@ -43,6 +45,7 @@ impl Appender {
             end: start,
             pending: Vec::new(),
             cache: VecDeque::new(),
+            last_found: Cell::default(),
             cached_bytes: 0,
             chunks: Chunks::default(),
         }
@@ -116,8 +119,16 @@ impl Appender {
     /// A record of a batch that was taken and is not trimmed yet, without copying.
     /// Holding it keeps up to 256 KiB around it in memory.
     pub fn recent(&self, span: Span) -> Option<Bytes> {
-        let batch = self.cache.get(self.cache.partition_point(|batch| batch.end() <= span.address))?;
-        find(&batch.records, span).cloned()
+        let (batch, record) = self.last_found.get();
+        let is_next = self.cache.get(batch).and_then(|it| it.records.get(record + 1)).is_some_and(|it| it.span == span);
+        let (batch, record) = if is_next { (batch, record + 1) } else { self.search(span)? };
+        self.last_found.set((batch, record));
+        Some(self.cache[batch].records[record].bytes.clone())
+    }
+
+    fn search(&self, span: Span) -> Option<(usize, usize)> {
+        let batch = self.cache.partition_point(|batch| batch.start <= span.address).checked_sub(1)?;
+        Some((batch, self.cache[batch].records.binary_search_by_key(&span, |record| record.span).ok()?))
     }
 
     /// Forgets the oldest batches until at most `keep_bytes` are cached, but none that ends above `written`.

@@ -227,6 +227,11 @@ impl Committer for Master {
         })
     }
 
+    /// A crash can then leave the folder behind the tables, and it is rebuilt from them.
+    fn works_alongside(&self) -> bool {
+        self.mode == Mode::Sync
+    }
+
     /// With no standby, consumers carry on through an outage.
     fn is_sole(&self) -> bool {
         self.has_lease(&self.state.borrow()) || self.outage.borrow().is_some() && self.standbys.borrow().is_empty()

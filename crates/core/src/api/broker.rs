@@ -27,7 +27,7 @@ impl Broker {
         recovery.await.map_err(StoreError::new)?.map(Self::run)
     }
 
-    /// Like [`Broker::open`], but each batch is given to `committer` once the broker's own log has it. That starts
+    /// Like [`Broker::open`], but each batch is given to `committer` as well as to the broker's own log. That starts
     /// with the epoch's first batch, which this waits for.
     pub async fn open_with(
         disk: Arc<dyn Disk>,

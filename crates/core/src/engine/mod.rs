@@ -5,6 +5,7 @@
 
 pub mod backup;
 pub mod disk_use;
+mod gathering;
 mod keeper;
 pub mod tasks;
 
@@ -78,7 +79,7 @@ impl Files {
 pub enum Sink {
     /// The log's sync.
     Own,
-    /// The log's sync, and then this.
+    /// The log's sync, and this.
     Mirrored(Arc<dyn Committer>),
     /// This alone, which writes the log too.
     Replicated(Arc<dyn Committer>),

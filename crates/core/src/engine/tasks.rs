@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::task::{JoinSet, spawn_blocking, yield_now};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
+use super::gathering::Gathering;
 use super::{Engine, Flushed, Sink};
 use crate::state::journal::Urgency;
 use crate::{Committer, StoreError};
@@ -96,7 +97,8 @@ impl Engine {
     fn flush_while_busy(&self) -> Flushed {
         loop {
             let flushed = self.flush();
-            if flushed != Flushed::Batch || self.urgency() < Urgency::Now || self.can_flush_in_place() {
+            let may_gather = self.commit_time() >= FAST_COMMIT && self.core.lock().journal.lacks_senders();
+            if flushed != Flushed::Batch || self.urgency() < Urgency::Now || may_gather || self.can_flush_in_place() {
                 return flushed;
             }
         }
@@ -104,6 +106,7 @@ impl Engine {
 }
 
 async fn write(engine: Arc<Engine>) {
+    let mut gathering = Gathering::default();
     while engine.check_sound().is_ok() {
         while engine.urgency() == Urgency::Idle {
             engine.signals.write.notified().await;
@@ -117,6 +120,7 @@ async fn write(engine: Arc<Engine>) {
         let _ = timeout(LAZY_DELAY, demanded).await;
         // Connections that are ready to read add their commands to this batch first.
         yield_now().await;
+        let started = Instant::now();
         let flushed = if let Some(committer) = engine.sink.committer() {
             commit_through(&engine, committer).await
         } else if engine.can_flush_in_place() {
@@ -124,25 +128,36 @@ async fn write(engine: Arc<Engine>) {
         } else {
             blocking(&engine, Engine::flush_while_busy).await
         };
+        let commit_time = engine.sink.committer().map_or(engine.commit_time(), |_| started.elapsed());
         if flushed == Some(Flushed::NoSpace) {
             sleep(TICK).await;
+        } else if commit_time >= FAST_COMMIT {
+            gathering.wait(&engine, commit_time.min(LAZY_DELAY)).await;
         }
     }
 }
 
 async fn commit_through(engine: &Arc<Engine>, committer: &dyn Committer) -> Option<Flushed> {
     let batch = engine.core.lock().next_batch()?;
-    if let Sink::Mirrored(_) = engine.sink {
-        let own = batch.clone();
-        let write = move |engine: &Engine| engine.write(&mut engine.writer.lock(), &own);
+    let own = batch.clone();
+    let write = move |engine: &Engine| engine.write(&mut engine.writer.lock(), &own);
+    let commit = async { committer.commit(batch).await.map_err(|cause| engine.step_down(cause)).ok() };
+    let flushed = if let Sink::Replicated(_) = engine.sink {
+        commit.await.map(|()| Flushed::Batch)?
+    } else if committer.works_alongside() {
+        let (flushed, committed) = tokio::join!(biased; blocking(engine, write), commit);
+        committed.and(flushed)?
+    } else {
         let flushed = if engine.can_flush_in_place() { write(engine) } else { blocking(engine, write).await? };
-        if flushed != Flushed::Batch {
-            return Some(flushed);
+        if flushed == Flushed::Batch {
+            commit.await?;
         }
+        flushed
+    };
+    if flushed == Flushed::Batch {
+        engine.core.lock().commit_batch();
     }
-    committer.commit(batch).await.map_err(|cause| engine.step_down(cause)).ok()?;
-    engine.core.lock().commit_batch();
-    Some(Flushed::Batch)
+    Some(flushed)
 }
 
 async fn work(engine: Arc<Engine>) {

@@ -52,7 +52,15 @@ impl Queue {
         self.rules.kind == QueueKind::Stream
     }
 
+    #[inline]
     pub fn lane(&mut self, id: u16) -> &mut Lane {
+        match self.lanes.first() {
+            Some(first) if first.id == id => &mut self.lanes[0],
+            _ => self.other_lane(id),
+        }
+    }
+
+    fn other_lane(&mut self, id: u16) -> &mut Lane {
         let index = self.lanes.partition_point(|lane| lane.id > id);
         if self.lanes.get(index).is_none_or(|lane| lane.id != id) {
             self.lanes.insert(index, Lane::new(self.id, id));

@@ -41,7 +41,12 @@ pub struct Journal {
     /// Neighbouring settlements, which are logged as one change.
     settled: Option<(Position, u64)>,
     message_head: Vec<u8>,
-    sealed: VecDeque<(BatchNumber, Batch)>,
+    /// Each with the number of replies that wait for it.
+    sealed: VecDeque<(BatchNumber, Batch, usize)>,
+    /// How many replies wait for the open batch.
+    replies: usize,
+    /// How many will, if the senders that the last commit answered all send again.
+    expected_replies: usize,
     open: BatchNumber,
     committed: BatchNumber,
     open_urgency: Urgency,
@@ -57,6 +62,8 @@ impl Journal {
             settled: None,
             message_head: Vec::new(),
             sealed: VecDeque::new(),
+            replies: 0,
+            expected_replies: 0,
             open: 1,
             committed: 0,
             open_urgency: Urgency::Idle,
@@ -127,7 +134,7 @@ impl Journal {
     }
 
     pub fn unwritten_bytes(&self) -> usize {
-        self.open_bytes() + self.sealed.iter().map(|(_, batch)| batch.size_bytes()).sum::<usize>()
+        self.open_bytes() + self.sealed.iter().map(|(_, batch, _)| batch.size_bytes()).sum::<usize>()
     }
 
     pub fn open(&self) -> BatchNumber {
@@ -150,10 +157,28 @@ impl Journal {
         }
     }
 
+    /// Notes that a reply waits for `batch`.
+    pub fn count_reply(&mut self, batch: BatchNumber) {
+        if batch == self.open {
+            self.replies += 1;
+            if self.replies == self.expected_replies {
+                self.writer.notify_one();
+            }
+        }
+    }
+
+    /// Whether the next batch lacks senders that the last commit answered, and has room for them.
+    pub fn lacks_senders(&self) -> bool {
+        self.replies < self.expected_replies && self.sealed.is_empty() && self.open_bytes() < EAGER_BYTES
+    }
+
     /// Ends a batch of commands.
     pub fn pause(&mut self) {
         if self.open_bytes() >= EAGER_BYTES {
             self.raise(Urgency::Now);
+            if std::mem::take(&mut self.expected_replies) > self.replies {
+                self.writer.notify_one();
+            }
         }
     }
 
@@ -173,7 +198,7 @@ impl Journal {
         self.end_settled();
         self.push_changes();
         if let Some(batch) = self.appender.take_batch() {
-            self.sealed.push_back((self.open, batch));
+            self.sealed.push_back((self.open, batch, std::mem::take(&mut self.replies)));
             self.open += 1;
             self.open_urgency = Urgency::Idle;
         }
@@ -194,12 +219,14 @@ impl Journal {
 
     /// The batch that the writer must commit next.
     pub fn oldest_sealed(&self) -> Option<&Batch> {
-        self.sealed.front().map(|(_, batch)| batch)
+        self.sealed.front().map(|(_, batch, _)| batch)
     }
 
     /// Notes that the oldest sealed batch is on disk.
     pub fn commit(&mut self) {
-        let (number, batch) = self.sealed.pop_front().expect("only a sealed batch is committed");
+        let (number, batch, answered) = self.sealed.pop_front().expect("only a sealed batch is committed");
+        // Senders that fill a large batch do not wait for their replies.
+        self.expected_replies = self.replies + if batch.size_bytes() < EAGER_BYTES { answered } else { 0 };
         self.committed = number;
         self.appender.trim(batch.end(), CACHE_BYTES);
     }

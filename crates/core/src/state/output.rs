@@ -66,6 +66,7 @@ impl Core {
     pub fn reply(&mut self, id: ChannelId, key: usize) -> bool {
         let Some(channel) = self.channels.get(&id) else { return false };
         let batch = channel.owed.max(self.sessions[&channel.session].topology_batch);
+        self.journal.count_reply(batch);
         self.send(id, batch, Event::Reply(id, key))
     }
 
