@@ -26,6 +26,8 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an outcome is kept past the last check that its reminder could have.
 const KEPT_LONGER: Duration = Duration::from_secs(600);
 const COUNT_KEPT: Duration = Duration::from_secs(86_400);
+/// A check from RocketMQ that comes so soon after it has taken the outcome has crossed that on the way.
+const CROSSING_TIME: Duration = Duration::from_secs(3);
 
 /// What a client's publishers share, since any of one group may be asked about another's transaction.
 #[derive(Default)]
@@ -33,6 +35,8 @@ pub struct Executors {
     pub by_id: BTreeMap<String, Box<dyn AnyExecutor>>,
     /// The ids of the messages whose `execute` has not come to its end.
     executing: Mutex<HashSet<String>>,
+    /// Those whose outcome RocketMQ has just taken. It would deliver a message again for a second commit.
+    just_decided: Mutex<Expiring<()>>,
 }
 
 pub struct Transactions {
@@ -107,7 +111,9 @@ impl Transactions {
             Outcome::Rollback if self.is_native() => drop(self.outbox.send(Route::Rollback, half.clone()).await?),
             Outcome::Rollback => {}
         }
-        if !self.is_native() {
+        if self.is_native() {
+            self.executors.just_decided.lock().insert(half.id(), (), CROSSING_TIME);
+        } else {
             let entry = &self.outbox.entry;
             let keep = entry.check_wait().saturating_mul(entry.check_limit().min(1000) + 1) + KEPT_LONGER;
             in_store(async { self.store.record(half.id(), outcome, keep).await }).await;
@@ -132,7 +138,11 @@ impl Transactions {
     /// The broker asks again after silence, and has its own place for what stays undecided.
     async fn answer_broker(&self, half: &Delivery) {
         let checks = self.checks.lock().get(half.id()).unwrap_or(0);
-        if self.executors.executing.lock().contains(half.id()) || checks >= self.outbox.entry.check_limit() {
+        // In this order, since a transaction is decided before it stops executing.
+        if self.executors.executing.lock().contains(half.id())
+            || self.executors.just_decided.lock().get(half.id()).is_some()
+            || checks >= self.outbox.entry.check_limit()
+        {
             return;
         }
         let half = half.changed(|envelope| envelope.checks = checks);
