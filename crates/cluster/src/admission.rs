@@ -145,12 +145,16 @@ impl Node {
 
     /// Asks each new leader to confirm that this node votes, until it does. It fails if the leader refuses.
     pub async fn seek_admission(&self) -> Result<Infallible, ClusterError> {
-        let mut confirmed = None;
+        let (mut confirmed, mut has_led) = (None, false);
         loop {
             sleep(TICK).await;
             let (members, number) = (self.members(), self.settings.node);
             if self.epoch().is_some() {
                 self.membership().await.map(drop).ok();
+                // It may be elected before it has heard that it votes.
+                if !std::mem::replace(&mut has_led, true) {
+                    self.remove_replaced_files().await?;
+                }
             }
             let Some(leader) = self.foreign_leader() else { continue };
             let is_listed = leader.members.address(number).is_some();
@@ -164,13 +168,18 @@ impl Node {
             match within(2 * CHANGE_TIMEOUT, peer.call(&Request::Admit(self.settings.members.clone()))).await {
                 Ok(Response::Done) => {
                     confirmed = leader.epoch;
-                    let disk = self.running().map_err(ClusterError::new)?.store.disk().clone();
-                    tokio::task::spawn_blocking(move || folder::remove_all(&*disk, folder::SET_ASIDE)).await.ok();
+                    self.remove_replaced_files().await?;
                 }
                 Err(error) if error.kind() == REFUSED => return Err(ClusterError::new(error)),
                 Err(error) => debug!(%error, "the leader could not be asked"),
                 Ok(_) => {}
             }
         }
+    }
+
+    async fn remove_replaced_files(&self) -> Result<(), ClusterError> {
+        let disk = self.running().map_err(ClusterError::new)?.store.disk().clone();
+        tokio::task::spawn_blocking(move || folder::remove_all(&*disk, folder::SET_ASIDE)).await.ok();
+        Ok(())
     }
 }
