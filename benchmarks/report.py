@@ -29,7 +29,7 @@ def read_works(marker: str) -> dict[str, Lines]:
 
 def write_table(marker: str, labels: Sequence[str], headings: Sequence[str], lines: Lines) -> None:
     table = "\n".join([table_head(labels, headings), *map(table_line, lines), ""])
-    PAGE.write_text(_between(marker).sub(lambda _: table, PAGE.read_text()))
+    PAGE.write_text(_between(marker).sub(lambda _: table, PAGE.read_text(), count=1))
 
 
 def write_chart(works: dict[str, Lines]) -> None:
