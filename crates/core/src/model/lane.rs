@@ -337,7 +337,7 @@ impl Lane {
         let horizon = alarms.next().unwrap_or((NEVER, 0)).min((time, u64::MAX));
         let page = self.pages.get_mut(&index).expect("an alarm's page exists");
         let ready = page.ready();
-        let entries = page.entries((self.queue, self.id, index), pager);
+        let entries = page.entries.get_or_insert_with(|| pager.load_due((self.queue, self.id, index)));
         // With scattered times this runs for nearly every entry, so it must be a tight loop.
         let (mut due, mut next) = (Vec::new(), NEVER);
         for (slot, time) in entries.times().filter(|(slot, _)| ready.contains(*slot)) {

@@ -11,6 +11,10 @@ use crate::StoreError;
 /// How many pages keep their entries in memory although a checkpoint holds them: about 10 MiB.
 const CACHED_PAGES: usize = if cfg!(test) { 2 } else { 512 };
 
+/// How many more do so after an entry of theirs fell due. Scattered times visit each page once for every entry, and
+/// would otherwise read it as often.
+const DUE_PAGES: usize = if cfg!(test) { 2 } else { 4096 };
+
 /// A queue, one of its lanes, and a page's index in that.
 pub type PageKey = (ObjectId, u16, u64);
 
@@ -29,6 +33,8 @@ pub struct Pager {
     source: Arc<dyn PageSource>,
     /// Pages that may leave memory, oldest first.
     cached: VecDeque<PageKey>,
+    /// The same for those that were read because something in them was due.
+    due: VecDeque<PageKey>,
     /// The number of the checkpoint that will hold changes made now.
     pub next_checkpoint: u64,
     /// The number of the checkpoint that `source` reads.
@@ -39,11 +45,16 @@ pub struct Pager {
 
 impl Pager {
     pub fn new(source: Arc<dyn PageSource>) -> Self {
-        Self { source, cached: VecDeque::new(), next_checkpoint: 1, published: 0, failure: None }
+        Self { source, cached: VecDeque::new(), due: VecDeque::new(), next_checkpoint: 1, published: 0, failure: None }
     }
 
     pub fn load(&mut self, key: PageKey) -> Entries {
         self.cached.push_back(key);
+        self.or_fail(self.source.entries(key))
+    }
+
+    pub fn load_due(&mut self, key: PageKey) -> Entries {
+        self.due.push_back(key);
         self.or_fail(self.source.entries(key))
     }
 
@@ -70,6 +81,10 @@ impl Pager {
 
     /// The next page that should leave memory.
     pub fn excess(&mut self) -> Option<PageKey> {
-        if self.cached.len() > CACHED_PAGES { self.cached.pop_front() } else { None }
+        match (self.cached.len() > CACHED_PAGES, self.due.len() > DUE_PAGES) {
+            (true, _) => self.cached.pop_front(),
+            (false, true) => self.due.pop_front(),
+            (false, false) => None,
+        }
     }
 }
