@@ -190,13 +190,18 @@ def report_messages(ledgers):
     return wrong
 
 
+def held_peak(values):
+    """The most that lasted for five samples. The end of a flood is accepted for just a moment."""
+    return max(min(values[start : start + 5]) for start in range(len(values) - 4))
+
+
 def report_levels(samples, third, fourth):
     """The same for the peaks of the last two quarters, which began at those times."""
     wrong = []
     print("\n| peak | first half | third quarter | last quarter |\n|" + " --- |" * 4)
     for what, slack in SLACK.items():
         first, earlier, later = (
-            max(readings[what] for at, readings in samples if start <= at < end)
+            held_peak([readings[what] for at, readings in samples if start <= at < end])
             for start, end in pairwise([0, third, fourth, math.inf])
         )
         print(f"| {what} | {first} | {earlier} | {later} |")
