@@ -243,13 +243,17 @@ impl Entries {
         (self.first_slot..).zip(self.entries.iter().map(|entry| entry.time))
     }
 
-    /// Fills `slot`, which must lie above every live one.
+    /// Fills `slot`. That lies above every live one, unless the log was written by something else.
     pub fn push(&mut self, slot: usize, entry: Entry) {
         if self.entries.is_empty() {
             self.first_slot = slot;
+        } else if slot < self.first_slot {
+            self.entries.splice(..0, std::iter::repeat_n(Entry::default(), self.first_slot - slot));
+            self.first_slot = slot;
         }
-        self.entries.resize(slot - self.first_slot, Entry::default());
-        self.entries.push(entry);
+        let index = slot - self.first_slot;
+        self.entries.resize(self.entries.len().max(index + 1), Entry::default());
+        self.entries[index] = entry;
     }
 
     /// Replaces the entry of a live slot.

@@ -147,3 +147,12 @@ fn a_jms_wildcard_ends_at_its_angle_bracket_and_takes_a_hash_literally() {
         assert_eq!(matches_wildcard(pattern, name), expected, "{pattern} on {name}");
     }
 }
+
+#[test]
+fn filling_a_slot_below_others_keeps_them() {
+    let mut entries = super::page::Entries::default();
+    for slot in [7, 3, 5] {
+        entries.push(slot, super::page::Entry { time: slot as u64, ..Default::default() });
+    }
+    assert_eq!([3, 5, 7].map(|slot| entries.get(slot).time), [3, 5, 7]);
+}
