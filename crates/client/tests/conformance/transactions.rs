@@ -118,7 +118,12 @@ async fn a_transaction_is_not_checked_while_it_runs_nor_beyond_the_limit() {
     assert_eq!(deliveries.texts(1).await, ["slow"]);
     let later = scene.message("later").with_property("check-0", "commit");
     publisher.publish_in_transaction("pay", later, Script::Say(Outcome::Unknown)).await.unwrap();
-    assert_eq!((checked.texts(1).await, deliveries.texts(1).await), (vec!["later".into()], vec!["later".into()]));
+    let mut next = checked.texts(1).await;
+    // Real RocketMQ may ask again after the commit, about a message that it has asked about in vain.
+    if next == ["slow"] {
+        next = checked.texts(1).await;
+    }
+    assert_eq!((next, deliveries.texts(1).await), (vec!["later".into()], vec!["later".into()]));
     client.shutdown().await.unwrap();
 }
 
