@@ -2,12 +2,11 @@
 
 import csv
 import re
-import socket
 import subprocess
 import time
 from collections.abc import Iterable, Sequence
 
-from brokers import HOST, Broker, java_classpath
+from brokers import Broker, java_classpath, java_command
 from measuring import Figures, bench, cpu_seconds, duration, resident_mib
 
 HEADINGS = ["Messages/s", "p50 ms", "p99 ms", "CPU µs", "Peak MiB"]
@@ -56,19 +55,8 @@ def jms(broker: Broker, scale: float, warm_up_s: float = 20) -> Figures:
 
 def rocketmq(broker: Broker, scale: float) -> Figures:
     """16 producers and a push consumer of RocketMQ's client, for 30 s after 30 s of warming up."""
-    hosts = broker.folder / "hosts"
-    hosts.write_text(f"{HOST} localhost {socket.gethostname()}\n")
-    # These keep the client on loopback, as in tests/clients/rocketmq/pom.xml.
-    java = [
-        "java",
-        f"-Drocketmq.namesrv.addr={broker.addresses()['NAMESRV_ADDR']}",
-        f"-Drocketmq.namesrv.domain={HOST}:1",
-        f"-Djdk.net.hosts.file={hosts}",
-        "-Djava.net.preferIPv4Stack=true",
-        f"-Duser.home={broker.folder}",
-    ]
     load = ["-cp", java_classpath("benchmarks/rocketmq-load"), "RocketMqLoad"]
-    return _two_periods(broker, [*java, *load, 16, 30 * scale, 30 * scale])
+    return _two_periods(broker, [*java_command(broker), *load, 16, 30 * scale, 30 * scale])
 
 
 def _two_periods(broker: Broker, command: Sequence[object]) -> Figures:
