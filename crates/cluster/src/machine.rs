@@ -144,10 +144,10 @@ impl Machine {
     pub async fn covered(&self) -> io::Result<Option<Point>> {
         let state = self.state.lock().await;
         let position = self.store.replica().checkpointed().map_err(io::Error::other)?;
-        let Some(applied) = state.applied.clone() else { return Ok(None) };
-        let applied = Some(applied).filter(|point| point.address == position && state.occupant.is_some());
-        let known = [applied.or_else(|| self.store.ledger().point_at(position)), state.built.clone()];
-        Ok(known.into_iter().flatten().max_by_key(|point| point.id.index))
+        let Some(applied) = &state.applied else { return Ok(None) };
+        let is_current = applied.address == position && state.occupant.is_some();
+        let point = if is_current { Some(applied.clone()) } else { self.store.ledger().point_at(position) };
+        Ok(point.into_iter().chain(state.built.clone()).max_by_key(|point| point.id.index))
     }
 
     async fn apply_one(&self, state: &mut State, Entry { log_id: id, payload }: Entry) -> io::Result<()> {

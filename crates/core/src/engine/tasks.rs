@@ -14,9 +14,6 @@ use crate::{Committer, StoreError};
 
 /// What no one waits for is written within this time.
 const LAZY_DELAY: Duration = Duration::from_millis(20);
-/// While commits take less than this, a small batch is committed on the runtime's own thread. Handing it to another
-/// would cost about as much as the sync, and commands that arrive meanwhile simply form the next batch.
-const FAST_COMMIT: Duration = Duration::from_micros(700);
 const SMALL_BATCH_BYTES: usize = 64 << 10;
 /// How often the disk is measured, and a write that found it full is tried again.
 const TICK: Duration = Duration::from_millis(250);
@@ -82,13 +79,20 @@ async fn blocking<T: Send + 'static>(
     result.ok()
 }
 
+/// While commits are fast, a small batch is committed on the runtime's own thread. Handing it to another would cost
+/// about as much as the sync, and commands that arrive meanwhile simply form the next batch. While they are slow,
+/// senders are gathered between them.
+fn is_slow(commit_time: Duration) -> bool {
+    commit_time >= Duration::from_micros(700)
+}
+
 impl Engine {
     fn urgency(&self) -> Urgency {
         self.core.lock().journal.urgency()
     }
 
     fn can_flush_in_place(&self) -> bool {
-        self.commit_time() < FAST_COMMIT
+        !is_slow(self.commit_time())
             && !self.writer.is_locked()
             && self.core.lock().journal.unwritten_bytes() <= SMALL_BATCH_BYTES
     }
@@ -97,7 +101,7 @@ impl Engine {
     fn flush_while_busy(&self) -> Flushed {
         loop {
             let flushed = self.flush();
-            let may_gather = self.commit_time() >= FAST_COMMIT && self.core.lock().journal.lacks_senders();
+            let may_gather = is_slow(self.commit_time()) && self.core.lock().journal.lacks_senders();
             if flushed != Flushed::Batch || self.urgency() < Urgency::Now || may_gather || self.can_flush_in_place() {
                 return flushed;
             }
@@ -131,7 +135,7 @@ async fn write(engine: Arc<Engine>) {
         let commit_time = engine.sink.committer().map_or(engine.commit_time(), |_| started.elapsed());
         if flushed == Some(Flushed::NoSpace) {
             sleep(TICK).await;
-        } else if commit_time >= FAST_COMMIT {
+        } else if is_slow(commit_time) {
             gathering.wait(&engine, commit_time.min(LAZY_DELAY)).await;
         }
     }

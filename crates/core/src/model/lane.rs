@@ -242,6 +242,11 @@ impl Lane {
         Some((offset_of(index, 0)..offset_of(index + 1, 0), page.summary.clone()))
     }
 
+    pub fn is_live(&self, offset: u64) -> bool {
+        let (index, slot) = locate(offset);
+        self.pages.get(&index).is_some_and(|page| page.summary.live.contains(slot))
+    }
+
     pub fn is_ready(&self, offset: u64) -> bool {
         let (index, slot) = locate(offset);
         self.pages.get(&index).is_some_and(|page| page.summary.live.contains(slot) && !page.leased.contains(slot))

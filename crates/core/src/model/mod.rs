@@ -4,6 +4,7 @@
 //! knows no session and no clock.
 
 pub mod audit;
+mod consistency;
 pub mod exchange;
 pub mod history;
 pub mod inspect;
@@ -73,6 +74,7 @@ pub struct Namespace {
 
 pub struct Model {
     pub namespaces: HashMap<ObjectId, Namespace>,
+    namespace_ids: HashMap<String, ObjectId>,
     pub queues: HashMap<ObjectId, Box<Queue>>,
     pub exchanges: HashMap<ObjectId, Box<Exchange>>,
     pub groups: HashMap<ObjectId, Group>,
@@ -101,6 +103,7 @@ impl Model {
     pub fn new(pages: Arc<dyn PageSource>) -> Self {
         Self {
             namespaces: HashMap::default(),
+            namespace_ids: HashMap::default(),
             queues: HashMap::default(),
             exchanges: HashMap::default(),
             groups: HashMap::default(),
@@ -145,6 +148,7 @@ impl Model {
         }
         while !input.0.is_empty() {
             let change = Change::decode(input)?;
+            self.check(&change)?;
             watch(self, &change);
             self.apply(change)?;
         }
@@ -165,7 +169,7 @@ impl Model {
             }
             Change::Note(note) => self.history.note(*note),
             Change::Settle(at, count) => {
-                self.change_lane(at, |lane, pager| lane.settle(at.offset..at.offset + count, pager))
+                self.change_lane(at, |lane, pager| lane.settle(at.offset..at.offset.saturating_add(count), pager))
             }
             Change::Return(at, count) => self.change_lane(at, |lane, _| lane.set_returns(at.offset, count)),
             Change::Lease(at, entry) => self.change_lane(at, |lane, pager| lane.put(at.offset, entry, pager)),
@@ -211,7 +215,7 @@ impl Model {
     }
 
     pub fn namespace_id(&self, name: &str) -> Option<ObjectId> {
-        self.namespaces.iter().find(|(_, namespace)| namespace.name == name).map(|(id, _)| *id)
+        self.namespace_ids.get(name).copied()
     }
 
     pub fn object_count(&self) -> usize {
@@ -257,10 +261,12 @@ impl Model {
     /// Returns `false` if the object refers to one that is missing.
     fn define(&mut self, id: ObjectId, object: Object) -> Result<bool, Malformed> {
         let invalid = |_| Malformed("a declaration is invalid");
+        self.vacate(id, &object)?;
         self.next_id = self.next_id.max(id + 1);
         match object {
             Object::Namespace { name } => {
                 self.queues.insert(id, Box::new(Queue::new(id, id, "".into())));
+                self.namespace_ids.insert(name.clone(), id);
                 self.namespaces.insert(id, Namespace { name, ..Namespace::default() });
             }
             Object::Exchange { namespace, name, spec } => {
@@ -291,6 +297,7 @@ impl Model {
             Object::Stored(stored) => return Ok(self.define_stored(id, stored).is_some()),
             Object::Binding(binding) => return Ok(self.bind(id, binding).is_some()),
             Object::Pause { target } => return Ok(self.define_pause(id, target)),
+            Object::Prepared(prepared) if !self.namespaces.contains_key(&prepared.namespace) => return Ok(false),
             Object::Prepared(prepared) => _ = self.prepared.insert(id, prepared),
         }
         Ok(true)
@@ -335,7 +342,9 @@ impl Model {
         }
         self.prepared.remove(&id);
         self.stored.remove(id);
-        self.namespaces.remove(&id);
+        if let Some(namespace) = self.namespaces.remove(&id) {
+            self.namespace_ids.remove(&namespace.name);
+        }
         self.changed_objects.insert(id, None);
     }
 

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use junctionmq_message::codec::Malformed;
 use parking_lot::Mutex;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::lane::Lane;
+use super::object::Object;
 use super::page::{Entries, Entry, Summary};
 use super::pager::{PageKey, PageSource, Pager};
+use super::record::{CHANGES_RECORD, Change};
 use super::snapshot::Snapshot;
 use super::trie::{Segment, Trie, words};
+use super::{Model, Position};
 use crate::{StoreError, matches_wildcard};
 
 fn naive_match(pattern: &[Segment<'_>], name: &[&str]) -> bool {
@@ -150,9 +154,56 @@ fn a_jms_wildcard_ends_at_its_angle_bracket_and_takes_a_hash_literally() {
 
 #[test]
 fn filling_a_slot_below_others_keeps_them() {
-    let mut entries = super::page::Entries::default();
+    let mut entries = Entries::default();
     for slot in [7, 3, 5] {
-        entries.push(slot, super::page::Entry { time: slot as u64, ..Default::default() });
+        entries.push(slot, Entry { time: slot as u64, ..Default::default() });
     }
     assert_eq!([3, 5, 7].map(|slot| entries.get(slot).time), [3, 5, 7]);
+}
+
+/// Replays changes into a model that has the namespace 1 with the queue 2.
+fn replay(changes: impl IntoIterator<Item = Change>) -> Result<Model, Malformed> {
+    let mut record = vec![CHANGES_RECORD];
+    let given = [define(1, Object::Namespace { name: "/".into() }), queue(2, "orders")];
+    given.into_iter().chain(changes).for_each(|change| change.encode(&mut record));
+    let mut model = Model::new(Arc::new(Rows::default()));
+    model.replay(0, &record, &Default::default()).map(|()| model)
+}
+
+fn define(id: u64, object: Object) -> Change {
+    Change::Define(id, Box::new(object))
+}
+
+fn queue(id: u64, name: &str) -> Change {
+    define(id, Object::Queue { namespace: 1, name: name.into(), spec: Default::default(), subscription: None })
+}
+
+fn at(offset: u64) -> Position {
+    Position { queue: 2, lane: 0, offset }
+}
+
+#[test]
+fn a_log_that_contradicts_itself_is_refused() {
+    let (small, large) = (Entry::default(), Entry { body_bytes: 9, ..Entry::default() });
+    let (one_id, one_place) = ("two objects have one id", "two messages have one place in a queue");
+    for (changes, cause) in [
+        (vec![define(2, Object::Pause { target: 2 })], one_id),
+        (vec![define(1, Object::Namespace { name: "/".into() })], one_id),
+        (vec![queue(1, "refunds")], one_id),
+        (vec![queue(2, "refunds")], one_id),
+        (vec![queue(0, "refunds")], one_id),
+        (vec![Change::Place(at(0), small), Change::Place(at(0), small)], one_place),
+        (vec![Change::Place(at(0), small), Change::Lease(at(0), large)], one_place),
+        (vec![queue(u64::MAX, "refunds")], "a number has more than 63 bits"),
+        (vec![Change::Place(at(u64::MAX), small)], "a number has more than 63 bits"),
+        (vec![Change::Seek(at(u64::MAX))], "a number has more than 63 bits"),
+    ] {
+        assert_eq!(replay(changes.clone()).err(), Some(Malformed(cause)), "{changes:?}");
+    }
+}
+
+#[test]
+fn a_queue_whose_deletion_a_salvage_lost_goes_when_its_name_is_used_again() {
+    let model = replay([Change::Place(at(0), Entry::default()), queue(3, "orders")]).unwrap();
+    assert_eq!((model.namespaces[&1].queues["orders"], model.queues.contains_key(&2)), (3, false));
 }

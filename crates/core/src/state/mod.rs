@@ -165,6 +165,7 @@ impl Core {
         if let Change::Settle(at, _) = &change {
             self.stir(at.queue);
         }
+        debug_assert_eq!(self.model.check(&change), Ok(()), "a replay would refuse {change:?}");
         self.journal.log(&change);
         self.model.apply(change).expect("a change is checked before it is made");
     }
