@@ -25,10 +25,14 @@ fn count(report: &Value, kind: &str) -> usize {
 /// Each sample, how many users, queues, exchanges, bindings and policies it creates, and what its report must name.
 const SAMPLES: [(&str, [usize; 5], &[&str]); 6] = [
     ("rabbitmq-4.2/definitions.json", [4, 10, 7, 13, 2], &["operator policy", "topic permission", "limit"]),
-    ("rabbitmq-3.8/definitions.json", [5, 6, 4, 6, 1], &["ha-mode", "queue-mode", "shovel"]),
+    ("rabbitmq-3.8/definitions.json", [5, 6, 4, 6, 1], &["ha-mode", "--cluster, every", "queue-mode", "shovel"]),
     ("activemq-kahadb/activemq.xml", [3, 3, 1, 0, 0], &["ORDERS.IN", "VirtualTopic", "mqtt"]),
-    ("activemq-jdbc/activemq.xml", [0; 5], &["jdbcPersistenceAdapter", "DeadLetterStrategy"]),
-    ("activemq-leveldb/activemq.xml", [1, 0, 0, 0, 0], &["replicatedLevelDB", "PAYMENTS_MQ_PASSWORD"]),
+    ("activemq-jdbc/activemq.xml", [0; 5], &["jdbcPersistenceAdapter", "--store keeps", "DeadLetterStrategy"]),
+    (
+        "activemq-leveldb/activemq.xml",
+        [1, 0, 0, 0, 0],
+        &["replicatedLevelDB", "--cluster, every", "PAYMENTS_MQ_PASSWORD"],
+    ),
     ("rocketmq-4.9", [3, 0, 4, 0, 0], &["offset", "coupon_v1", "coupon_mailer", "user_signup"]),
 ];
 

@@ -16,6 +16,10 @@ use crate::definitions::{Definitions, Vhost};
 use file::File;
 pub use file::ReadError;
 
+/// What stands in for each broker's ways of replicating.
+const REPLICATED: &str =
+    "with --node and --cluster, every message is on all nodes, and on a majority before its confirm";
+
 /// The environment, for placeholders and the home folder.
 pub type Variables = BTreeMap<String, String>;
 

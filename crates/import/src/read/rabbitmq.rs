@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{File, Plan, ReadError, Source};
+use super::{File, Plan, REPLICATED, ReadError, Source};
 use crate::definitions::{Definitions, OPERATOR_POLICY, Object, Parameter, Place, VHOST_LIMITS};
 
 /// What an export says about itself.
@@ -23,17 +23,16 @@ const HEAD: [&str; 13] = [
     "global_parameters",
     "$schema",
 ];
-const STORED_ONCE: &str = "each message is stored once, on the broker's disk, and synced before its confirm";
 const ON_DISK: &str = "nothing is needed: every backlog is kept on disk";
 const NO_LINKS: &str = "there are no links between brokers; a client that consumes and publishes again does the same";
 
 /// The beginnings of policy keys that have no effect here, and what happens instead.
 const IDLE_KEYS: [(&str, &str); 11] = [
-    ("ha-", STORED_ONCE),
-    ("target-group-size", STORED_ONCE),
-    ("initial-cluster-size", STORED_ONCE),
-    ("queue-master-locator", STORED_ONCE),
-    ("queue-leader-locator", STORED_ONCE),
+    ("ha-", REPLICATED),
+    ("target-group-size", REPLICATED),
+    ("initial-cluster-size", REPLICATED),
+    ("queue-master-locator", REPLICATED),
+    ("queue-leader-locator", REPLICATED),
     ("queue-mode", ON_DISK),
     ("queue-version", ON_DISK),
     ("max-in-memory-", ON_DISK),

@@ -4,7 +4,7 @@
 
 use super::xml::Element;
 use super::{Broker, Kind, users};
-use crate::read::Plan;
+use crate::read::{Plan, REPLICATED};
 
 const ALWAYS: &str = "nothing is needed: it is always on";
 const ON_DISK: &str = "nothing is needed: every backlog is kept on disk, and memory does not grow with it";
@@ -14,6 +14,9 @@ const FREE_DISK: &str =
 const SHARED_DLQ: &str = "persistent dead letters go to ActiveMQ.DLQ, expired ones too, and others are dropped; the policy keys \
     dead-letter-exchange (\"\") and dead-letter-routing-key name another queue, which must exist, and take all of them";
 const TLS: &str = "give a listener TLS, with tls_certificate and tls_key as PEM files";
+const NOT_MOVED: &str = "messages are not moved, so drain the queues first";
+const SQL_STORE: &str =
+    "--store keeps all state in PostgreSQL or MySQL, and a second broker with the same one stands by";
 
 /// What does the same as a setting or element, by a part of its name. The first that fits counts.
 const EQUIVALENTS: [(&str, &str); 30] = [
@@ -149,19 +152,15 @@ fn virtual_destinations(broker: &Broker<'_>, interceptor: &Element, plan: &mut P
 
 fn store(broker: &Broker<'_>, adapter: &Element, plan: &mut Plan) {
     let kind = adapter.kind();
-    let data = "messages are not moved, so drain the queues first; the data is kept in the folder --data";
     if kind.to_lowercase().contains("jdbc") || adapter.attribute("dataSource").is_some() {
         let source = adapter.attribute("dataSource").and_then(|id| broker.bean(id));
         let url = source.and_then(|bean| bean.setting("url").or(bean.setting("jdbcUrl"))).map(|url| broker.shown(url));
         let database = url.as_deref().and_then(|url| url.strip_prefix("jdbc:")?.split(':').next()).unwrap_or("SQL");
-        plan.leave_out(
-            format!("the JDBC store {kind} on {database}"),
-            format!("{data}; this version has no --store for an SQL database"),
-        );
+        plan.leave_out(format!("the JDBC store {kind} on {database}"), format!("{NOT_MOVED}; {SQL_STORE}"));
     } else if adapter.is("replicatedLevelDB") {
-        plan.leave_out(format!("the store {kind}"), format!("{data}; this version has no --cluster to replicate it"));
+        plan.leave_out(format!("the store {kind}"), format!("{NOT_MOVED}; {REPLICATED}"));
     } else {
-        plan.leave_out(format!("the store {kind}"), data);
+        plan.leave_out(format!("the store {kind}"), format!("{NOT_MOVED}; the data is kept in the folder --data"));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Lists the keys of a `broker.conf`, each with the setting that does the same here.
 
 use super::Settings;
-use crate::read::Plan;
+use crate::read::{Plan, REPLICATED};
 
 /// These were used to find the other files, and to tell the broker's own topics.
 const USED: [&str; 2] = ["storePathRootDir", "aclEnable"];
@@ -40,9 +40,7 @@ fn fixed_equivalent(key: &str) -> Option<&'static str> {
     Some(match key {
         "brokerClusterName" | "brokerName" => "the cluster is DefaultCluster, and its broker is broker-a",
         "namesrvAddr" => "the broker is its own name server, on port 9876",
-        "brokerId" | "brokerRole" | "enableDLegerCommitLog" | "enableControllerMode" => {
-            "there is one broker, which stores each message once"
-        }
+        "brokerId" | "brokerRole" | "enableDLegerCommitLog" | "enableControllerMode" => REPLICATED,
         "flushDiskType" => "every send is synced before it is confirmed, as with SYNC_FLUSH",
         "deleteWhen" => "space is reclaimed all the time",
         "diskMaxUsedSpaceRatio" => "topic_retention_size limits each topic, and min_free_disk blocks producers",
