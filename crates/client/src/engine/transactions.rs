@@ -226,3 +226,7 @@ async fn in_store<T>(work: impl Future<Output = Result<T, StoreError>>) -> Optio
     tracing::warn!(?cause, "the outcome store failed, so a message may be published twice");
     None
 }
+
+#[cfg(test)]
+#[path = "transactions_tests.rs"]
+mod tests;

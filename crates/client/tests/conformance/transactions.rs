@@ -120,7 +120,7 @@ async fn a_transaction_is_not_checked_while_it_runs_nor_beyond_the_limit() {
     publisher.publish_in_transaction("pay", later, Script::Say(Outcome::Unknown)).await.unwrap();
     let mut next = checked.texts(1).await;
     // Real RocketMQ may ask again after the commit, about a message that it has asked about in vain.
-    if next == ["slow"] {
+    if next == ["slow"] && std::env::var("CLIENT_BROKER").is_ok_and(|broker| broker == "rocketmq") {
         next = checked.texts(1).await;
     }
     assert_eq!((next, deliveries.texts(1).await), (vec!["later".into()], vec!["later".into()]));
