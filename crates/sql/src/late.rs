@@ -9,10 +9,10 @@ use tokio::time::sleep;
 use tracing::{debug, warn};
 
 use crate::connection::Connection;
+use crate::entries::entry_values;
 use crate::read::{entry_rows, page_of};
 use crate::schema::{ENTRIES, LATE};
 use crate::transaction::{Existing, Transaction, Value, list};
-use crate::write::entry_values;
 use crate::{Error, Location, Master, blocking};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);

@@ -12,7 +12,7 @@ use tracing::{info, warn};
 use crate::connection::{Connection, PATIENCE};
 use crate::transaction::Transaction;
 use crate::write::{self, Source};
-use crate::{Error, Location, Store};
+use crate::{Error, Location, Store, entries};
 
 /// A lease is renewed this many times within its length.
 const RENEWALS: u32 = 5;
@@ -62,6 +62,7 @@ pub fn random_id() -> Result<u64, Error> {
 pub async fn connect(location: &Location, length: Duration) -> Result<Connection, Error> {
     let mut connection = Connection::open(location).await?;
     connection.run(location.dialect().hang_up_after(length)).await?;
+    entries::prepare(&mut connection).await?;
     Ok(connection)
 }
 

@@ -12,6 +12,7 @@
 mod aside;
 mod connection;
 mod dialect;
+mod entries;
 mod error;
 mod late;
 mod lease;

@@ -2,18 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use junctionmq_core::mirror::{AuditRow, Changes, EntryRow, MessageRow, ObjectRow, Run};
+use junctionmq_core::mirror::{AuditRow, Changes, MessageRow, ObjectRow, Run};
 use junctionmq_jms::Durable;
 use junctionmq_log::Address;
 use junctionmq_message::Formats;
 
 use crate::Error;
+use crate::entries::{NUMBERS, RUNS, bounds, entry_values, insert_entries, remove, within};
 use crate::schema::{AUDIT, ENTRIES, LANES, MESSAGES, OBJECTS, PARTS, PRODUCERS, PURGES};
 use crate::transaction::{Existing, Transaction, Value, list};
 
-/// The most runs in one condition, and the most numbers in one list.
-const RUNS: usize = 64;
-const NUMBERS: usize = 2000;
 const PART_BYTES: usize = 512 << 10;
 /// Twice what the core is sure to remember, which is the most that it does.
 const KEPT_PRODUCERS: usize = 32_768;
@@ -47,9 +45,7 @@ pub async fn apply(
     for message in &changes.messages {
         write_message(tx, message, existing, formats).await?;
     }
-    for entry in &changes.entries {
-        tx.insert(&ENTRIES, Existing::Impossible, &entry_values(entry)).await?;
-    }
+    insert_entries(tx, &changes.entries).await?;
     for lease in &changes.leases {
         tx.insert(&ENTRIES, Existing::Update(&["time_ms", "hash"]), &entry_values(lease)).await?;
     }
@@ -99,32 +95,6 @@ pub async fn sweep(tx: &mut Transaction<'_>) -> Result<bool, Error> {
         tx.insert(&PURGES, Existing::Keep, &[queue.into(), lane.into(), rest.into(), last.into()]).await?;
     }
     Ok(true)
-}
-
-/// The first and the last offset, within what a column holds.
-fn bounds(run: &Run) -> [u64; 2] {
-    [run.offsets.start, run.offsets.end.saturating_sub(1)].map(|offset| offset.min(i64::MAX.cast_unsigned()))
-}
-
-fn within(runs: &[Run]) -> String {
-    let one = |run: &Run| {
-        let ((queue, lane), [first, last]) = (run.lane, bounds(run));
-        format!("queue_id = {queue} AND lane = {lane} AND lane_offset BETWEEN {first} AND {last}")
-    };
-    runs.iter().map(one).collect::<Vec<_>>().join(" OR ")
-}
-
-/// Deletes entries, and then those of the `released` messages that no entry has.
-async fn remove(tx: &mut Transaction<'_>, runs: &[Run], released: &BTreeSet<Address>) -> Result<(), Error> {
-    for runs in runs.chunks(RUNS) {
-        tx.add(&format!("DELETE FROM jmq_entries WHERE {}", within(runs))).await?;
-    }
-    let needed = "SELECT 1 FROM jmq_entries WHERE jmq_entries.number = jmq_messages.number";
-    for numbers in Vec::from_iter(released).chunks(NUMBERS) {
-        tx.add(&format!("DELETE FROM jmq_messages WHERE number IN ({}) AND NOT EXISTS ({needed})", list(numbers)))
-            .await?;
-    }
-    Ok(())
 }
 
 /// Looks the runs up and removes them, a bounded number of entries at a time.
@@ -222,21 +192,6 @@ async fn spill(tx: &mut Transaction<'_>, owner: i64, whole: &[u8]) -> Result<boo
         tx.insert(&PARTS, Existing::Impossible, &[Value::Int(owner), Value::Int(index), Value::Bytes(part)]).await?;
     }
     Ok(true)
-}
-
-pub fn entry_values(row: &EntryRow) -> [Value<'static>; 10] {
-    [
-        row.at.queue.into(),
-        row.at.lane.into(),
-        row.at.offset.into(),
-        row.span.address.into(),
-        row.span.len.into(),
-        row.body_bytes.into(),
-        row.time.into(),
-        row.hash.into(),
-        row.flags.into(),
-        row.returns.into(),
-    ]
 }
 
 async fn write_audit(tx: &mut Transaction<'_>, rows: &[AuditRow]) -> Result<(), Error> {
