@@ -1,5 +1,6 @@
 """Masters that die, pause or lose their database, with a standby or without."""
 
+import shutil
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -143,4 +144,19 @@ def test_a_database_that_has_gone_back_in_time_is_caught_up_from_the_folder(rig:
 
     until(lambda: rig.count("jmq_pending") == 2, "the tables have both again")
     broker.await_role("leader")
+    assert broker.drain("orders") == ["early", "late"]
+
+
+def test_a_folder_that_a_crash_left_behind_the_tables_is_rebuilt_from_them(rig: Rig) -> None:
+    broker, copy = rig.master(), rig.folder / "earlier"
+    broker.send("orders", ["early"])
+    broker.kill()
+    shutil.copytree(broker.data, copy)
+    broker.start()
+    broker.send("orders", ["late"])
+    broker.lose()
+    shutil.copytree(copy, broker.data)
+
+    broker.start()
+    assert "the data folder is older than the database" in broker.log.read_text()
     assert broker.drain("orders") == ["early", "late"]
