@@ -18,7 +18,7 @@ use crate::{
 const SLOT_BYTES: usize = 24;
 /// How many slots are read at once.
 const BLOCK_SLOTS: u64 = 170;
-const WRITE_BYTES: usize = 256 << 10;
+const STEP_BYTES: usize = 256 << 10;
 
 /// One line of the index.
 #[derive(Clone, Copy)]
@@ -46,6 +46,8 @@ impl Slot {
 
 /// A pack being written under a scratch name.
 pub struct Draft {
+    /// How much is written before each sync. The log's own syncs wait behind whatever the disk is given at once.
+    pub step_bytes: usize,
     handle: Arc<dyn DiskFile>,
     written_bytes: u64,
     buffer: Vec<u8>,
@@ -56,11 +58,10 @@ impl Draft {
     /// Adds a record's whole extent. Addresses must ascend.
     pub fn add(&mut self, span: Span, extent: &[u8]) -> io::Result<()> {
         Slot { span, offset: self.written_bytes + self.buffer.len() as u64 }.encode(&mut self.index);
-        for piece in extent.chunks(WRITE_BYTES) {
+        for piece in extent.chunks(self.step_bytes) {
             self.buffer.extend_from_slice(piece);
-            if self.buffer.len() >= WRITE_BYTES {
+            if self.buffer.len() >= self.step_bytes {
                 self.flush()?;
-                // The log's own syncs wait behind whatever the disk is given at once.
                 self.handle.sync()?;
             }
         }
@@ -93,7 +94,8 @@ pub fn write_pack(
 ) -> io::Result<LogFile> {
     let scratch = format!("pack{SCRATCH_SUFFIX}");
     let handle = disk.create(&scratch)?;
-    let mut draft = Draft { handle, written_bytes: DATA_OFFSET, buffer: Vec::new(), index: Vec::new() };
+    let (buffer, index) = Default::default();
+    let mut draft = Draft { step_bytes: STEP_BYTES, handle, written_bytes: DATA_OFFSET, buffer, index };
     let named = fill(&mut draft).and_then(|()| {
         let file = LogFile { range: header.start..end, size_bytes: draft.finish(header)?, packed: true };
         disk.rename(&scratch, &file.name())?;

@@ -14,6 +14,7 @@ use crate::{
 
 /// How much compaction reads at a time.
 const COPY_BYTES: u64 = 1 << 20;
+const GENTLE_STEP_BYTES: usize = 64 << 10;
 
 /// A file of the log that is no longer written to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub struct SegmentInfo {
 
 /// Reclaims space. Its calls block.
 pub struct Segments {
+    /// Whether compaction takes small steps. That slows it, and keeps the log's own syncs quick.
+    pub is_gentle: bool,
     catalog: Arc<Catalog>,
     /// Files that have left the catalog but not yet the disk. After an error, the next `retain` tries again.
     replaced: Vec<LogFile>,
@@ -35,7 +38,7 @@ pub struct Segments {
 
 impl Segments {
     pub(crate) fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, replaced: Vec::new() }
+        Self { is_gentle: false, catalog, replaced: Vec::new() }
     }
 
     /// All files but the segment being written, in ascending order.
@@ -88,6 +91,9 @@ impl Segments {
     fn copy(&self, mut live: &[Span], draft: &mut Draft) -> io::Result<()> {
         let reader = Reader { catalog: self.catalog.clone() };
         let mut previous = None;
+        if self.is_gentle {
+            draft.step_bytes = GENTLE_STEP_BYTES;
+        }
         while let Some(first) = live.first() {
             let (spans, later) = live.split_at(live.partition_point(|span| span.address - first.address < COPY_BYTES));
             for (&span, extent) in spans.iter().zip(reader.read_extents(spans)) {

@@ -156,6 +156,7 @@ impl Engine {
         }
         if keeper.compacting && (hurry || keeper.rested <= now) {
             let (started, spared) = ((self.clock)(), if short { 0 } else { SPARED_SEGMENTS });
+            keeper.reclaimer.segments.is_gentle = !hurry;
             keeper.compacting = keeper.reclaimer.compact_some(&self.checkpoint, keeper.reclaimable, spared)?;
             let ended = (self.clock)();
             keeper.rested = ended + REST_RATIO * ended.saturating_sub(started);
