@@ -141,6 +141,9 @@ pub async fn play(broker: &Broker, front_end: &FrontEnd, input: &[u8]) -> Vec<us
         witness.write(after).await;
     }
     let_the_broker_work().await;
+    // On a busy machine a commit seems slow and moves to a thread, which no number of turns waits for.
+    broker.operator().committed().await.ok();
+    let_the_broker_work().await;
     let mut deliveries = Vec::new();
     for ((witness, _), front_end) in witnesses.into_iter().zip(FRONT_ENDS) {
         deliveries.push((front_end.count_deliveries)(&witness.hang_up().await));
