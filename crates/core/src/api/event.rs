@@ -33,6 +33,15 @@ pub enum Event<R> {
 }
 
 impl<R> Event<R> {
+    /// The size of the messages that it carries.
+    pub(crate) fn stored_bytes(&self) -> usize {
+        match self {
+            Self::Delivery(delivery) => delivery.stored_len as usize,
+            Self::Topic(_, event) => event.stored_bytes(),
+            _ => 0,
+        }
+    }
+
     pub(crate) fn map_reply<T>(self, map: impl FnOnce(R) -> T) -> Event<T> {
         match self {
             Self::Delivery(delivery) => Event::Delivery(delivery),

@@ -267,3 +267,18 @@ fn a_watcher_that_reads_nothing_is_closed_and_one_that_reads_is_not() {
     }
     assert_eq!(stuck.session.poll(&mut Vec::new()), Err(Closed::Overrun));
 }
+
+#[test]
+fn a_backlog_is_taken_in_pieces_and_an_automatic_consumer_loses_none_that_it_has_not_taken() {
+    let rig = Rig::new();
+    let mut peer = rig.connect();
+    peer.declare("large", Table::new());
+    peer.send("large", (0..10).map(|number| number.to_string().repeat(40_000)));
+    rig.events(&mut peer);
+    peer.consume("large", ConsumerSpec { auto_ack: true, ..ConsumerSpec::default() });
+    rig.run();
+    let mut piece = Vec::new();
+    peer.session.poll(&mut piece).unwrap();
+    drop(peer);
+    assert_eq!((piece.len(), rig.browse("large").len()), (2, 8));
+}

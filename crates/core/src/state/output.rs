@@ -11,6 +11,9 @@ use crate::{ChannelId, Closed, Delivery, Event, Outcome, TopicEvent};
 
 /// A session with this many deliveries waiting to be taken, or this many bytes of them, is given no more.
 const OUTPUT_LIMIT: (usize, usize) = (2048, 1 << 20);
+/// A lone channel's messages are taken about this much at a time. So much stays in the processor's cache on its way to
+/// the socket, and keeps other connections from their thread only briefly.
+const PIECE_BYTES: usize = 64 << 10;
 
 pub struct Pending {
     /// It waits for this batch, and holds back the channel's later events meanwhile.
@@ -27,11 +30,8 @@ impl SessionState {
     }
 
     fn uncount(&mut self, event: &Event<usize>) {
-        if let Event::Delivery(delivery) = event {
-            self.output = (self.output.0 - 1, self.output.1 - delivery.stored_len as usize);
-        } else if let Event::Topic(_, event) = event {
-            self.output.1 -= event.stored_bytes();
-        }
+        self.output.0 -= usize::from(matches!(event, Event::Delivery(_)));
+        self.output.1 -= event.stored_bytes();
     }
 }
 
@@ -41,11 +41,8 @@ impl Core {
         let number = self.next_number();
         let Some(channel) = self.channels.get_mut(&id).filter(|channel| channel.open) else { return false };
         let session = self.sessions.get_mut(&channel.session).expect("a channel ends with its session");
-        if let Event::Delivery(delivery) = &event {
-            session.output = (session.output.0 + 1, session.output.1 + delivery.stored_len as usize);
-        } else if let Event::Topic(_, event) = &event {
-            session.output.1 += event.stored_bytes();
-        }
+        session.output.0 += usize::from(matches!(event, Event::Delivery(_)));
+        session.output.1 += event.stored_bytes();
         session.newest_batch = session.newest_batch.max(batch);
         self.journal.demand(batch);
         if !std::mem::replace(&mut channel.active, true) {
@@ -86,7 +83,7 @@ impl Core {
         }
     }
 
-    /// Moves the session's due events into `out`, which is empty, with the bodies that are in memory.
+    /// Moves the session's first due events into `out`, which is empty, with the bodies that are in memory.
     pub fn take_events(&mut self, id: SessionId, out: &mut Vec<Event<usize>>) -> Result<(), Closed> {
         let Some(session) = self.sessions.get_mut(&id) else { return Err(self.ended[&id]) };
         let mut active = std::mem::take(&mut session.active);
@@ -118,7 +115,12 @@ impl Core {
     ) -> bool {
         let Some(channel) = self.channels.get_mut(&id) else { return false };
         let session = self.sessions.get_mut(&channel.session).expect("a channel ends with its session");
-        while let Some(mut pending) = channel.events.pop_front_if(|pending| pending.batch <= self.journal.committed()) {
+        // Of several channels, one that stopped early would be overtaken by the others.
+        let mut room = if numbers.is_none() { PIECE_BYTES } else { usize::MAX };
+        while room > 0
+            && let Some(mut pending) = channel.events.pop_front_if(|pending| pending.batch <= self.journal.committed())
+        {
+            room = room.saturating_sub(pending.event.stored_bytes());
             session.uncount(&pending.event);
             if let Event::Delivery(delivery) = &mut pending.event {
                 channel.taken_tag = delivery.tag;
