@@ -269,16 +269,21 @@ fn a_watcher_that_reads_nothing_is_closed_and_one_that_reads_is_not() {
 }
 
 #[test]
-fn a_backlog_is_taken_in_pieces_and_an_automatic_consumer_loses_none_that_it_has_not_taken() {
+fn a_cold_backlog_is_taken_in_pieces_that_outgrow_what_is_published() {
     let rig = Rig::new();
+    let mut publisher = rig.connect();
+    publisher.declare("large", Table::new());
+    let mut publish = |count| publisher.send("large", vec!["x".repeat(40_000); count]);
+    publish(10);
     let mut peer = rig.connect();
-    peer.declare("large", Table::new());
-    peer.send("large", (0..10).map(|number| number.to_string().repeat(40_000)));
-    rig.events(&mut peer);
     peer.consume("large", ConsumerSpec { auto_ack: true, ..ConsumerSpec::default() });
-    rig.run();
-    let mut piece = Vec::new();
-    peer.session.poll(&mut piece).unwrap();
+    let pieces = [0, 2, 0].map(|published| {
+        let mut piece = Vec::new();
+        publish(published);
+        rig.run();
+        peer.session.poll(&mut piece).unwrap();
+        piece.len()
+    });
     drop(peer);
-    assert_eq!((piece.len(), rig.browse("large").len()), (2, 8));
+    assert_eq!((pieces, rig.browse("large").len()), ([2, 6, 2], 2));
 }

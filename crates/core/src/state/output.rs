@@ -11,9 +11,8 @@ use crate::{ChannelId, Closed, Delivery, Event, Outcome, TopicEvent};
 
 /// A session with this many deliveries waiting to be taken, or this many bytes of them, is given no more.
 const OUTPUT_LIMIT: (usize, usize) = (2048, 1 << 20);
-/// A lone channel's messages are taken about this much at a time. So much stays in the processor's cache on its way to
-/// the socket, and keeps other connections from their thread only briefly.
-const PIECE_BYTES: usize = 64 << 10;
+/// A backlog is read from disk and sent about this much at a time, so that other connections wait only briefly.
+const COLD_PIECE_BYTES: u64 = 64 << 10;
 
 pub struct Pending {
     /// It waits for this batch, and holds back the channel's later events meanwhile.
@@ -115,16 +114,20 @@ impl Core {
     ) -> bool {
         let Some(channel) = self.channels.get_mut(&id) else { return false };
         let session = self.sessions.get_mut(&channel.session).expect("a channel ends with its session");
+        // Each piece costs its consumer a turn, and it must still gain on the publishers.
+        let logged_bytes = self.journal.end() - std::mem::replace(&mut session.taken_at, self.journal.end());
+        let mut cold_room = COLD_PIECE_BYTES + 2 * logged_bytes;
         // Of several channels, one that stopped early would be overtaken by the others.
-        let mut room = if numbers.is_none() { PIECE_BYTES } else { usize::MAX };
-        while room > 0
+        while (cold_room > 0 || numbers.is_some())
             && let Some(mut pending) = channel.events.pop_front_if(|pending| pending.batch <= self.journal.committed())
         {
-            room = room.saturating_sub(pending.event.stored_bytes());
             session.uncount(&pending.event);
             if let Event::Delivery(delivery) = &mut pending.event {
                 channel.taken_tag = delivery.tag;
                 delivery.stored = self.journal.cached(delivery.span()).unwrap_or_default();
+                if delivery.stored.is_empty() {
+                    cold_room = cold_room.saturating_sub(delivery.stored_len.into());
+                }
             } else if let Event::Topic(_, event) = &mut pending.event {
                 for message in event.messages_mut() {
                     message.stored = self.journal.cached(message.span()).unwrap_or_default();

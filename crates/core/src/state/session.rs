@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use junctionmq_log::Address;
 use tokio::sync::Notify;
 
 use super::admission::Admission;
@@ -35,6 +36,8 @@ pub struct SessionState {
     pub active: Vec<ChannelId>,
     /// How many deliveries wait to be taken, and their size.
     pub output: (usize, usize),
+    /// The end of the log when it last took events.
+    pub taken_at: Address,
     /// Consumers that wait for room in that output.
     pub stalled: Vec<ConsumerId>,
     /// The batch of the declarations that it has seen.
@@ -65,7 +68,8 @@ impl Core {
         self.stopped.map_or(Ok(()), Err)?;
         let namespace = self.model.namespace_id(namespace).ok_or(Closed::NamespaceDeleted)?;
         let id = self.next_number();
-        self.sessions.insert(id, SessionState { namespace, wake, ..SessionState::default() });
+        let taken_at = self.journal.end();
+        self.sessions.insert(id, SessionState { namespace, wake, taken_at, ..SessionState::default() });
         Ok(id)
     }
 
