@@ -193,9 +193,9 @@ fn a_reader_that_takes_nothing_is_given_a_bounded_amount() {
     peer.produce_all(["x".repeat(400_000)]);
     (0..10).for_each(|_| peer.start_pull(0, 0, take(1, 0)));
     rig.run();
-    rig.connect().produce_all(["later"]);
-    let ends = Vec::from_iter(rig.answers(&mut peer).iter().map(|answer| answer.end_offset));
-    assert_eq!(ends, [1, 1, 1, 2, 2, 2, 2, 2, 2, 2]);
+    let mut first = Vec::new();
+    peer.session.poll(&mut first).unwrap();
+    assert_eq!((first.len(), rig.answers(&mut peer).len()), (3, 7));
 }
 
 #[test]
