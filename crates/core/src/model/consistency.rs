@@ -30,7 +30,7 @@ impl Model {
             Change::Place(at, entry) => check_entry(*at, entry).map(|()| self.is_live(*at))?,
             Change::Lease(at, entry) => {
                 check_entry(*at, entry)?;
-                self.is_live(*at) && self.entry(*at).is_some_and(|leased| message(&leased) != message(entry))
+                self.entry(*at).is_some_and(|leased| message(&leased) != message(entry))
             }
             // A group may commit any offset.
             Change::Seek(at)
